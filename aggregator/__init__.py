@@ -1,0 +1,1 @@
+"""Routes API groups to extension servers."""

@@ -1,0 +1,1 @@
+"""Patch formats and field ownership. No I/O."""

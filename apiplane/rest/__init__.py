@@ -1,0 +1,1 @@
+"""The semantics of the API, for any kind on any store behind any transport."""

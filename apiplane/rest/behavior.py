@@ -1,0 +1,121 @@
+"""Where a kind, or an admission plugin, takes part in a write."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from apiplane.api import names
+from apiplane.api.causes import Cause
+from apiplane.api.objects import Json, copy_fields, same
+from apiplane.api.request import Request
+from apiplane.storage.contract import ABSENT, Step, Storage
+from apiplane.storage.record import Key, Record
+
+if TYPE_CHECKING:
+    from apiplane.rest.resource import Resource
+
+FieldPath = tuple[str, ...]
+
+
+@dataclass(slots=True)
+class Write:
+    """One attempt at a write. It is made again, from the start, if what it read was stale."""
+
+    request: Request
+    resource: "Resource"
+    old: Json | None = None
+    """The stored object; None when creating. Never change it."""
+    obj: Json | None = None
+    """The proposed object; None when deleting."""
+    dry_run: bool = False
+    along: list[Step] = field(default_factory=list)
+    """Conditions on, and changes to, other objects. They commit with this one or not at all."""
+
+    async def rely_on(self, storage: Storage, key: Key) -> Record | None:
+        """Read another object, and let the write succeed only while that is unchanged."""
+        record = await storage.guess(key)
+        self.along.append(Step(storage, key, record.version if record else ABSENT))
+        return record
+
+
+class Admission:
+    """A check on the writes of every resource. Either method refuses by raising ApiError."""
+
+    async def mutate(self, write: Write) -> None:
+        """May change `write.obj`, before the kind prepares and validates it."""
+
+    async def validate(self, write: Write) -> None:
+        """Sees the object as it will be stored."""
+
+
+class Behavior:
+    """What is particular to a kind. These defaults are those of a custom resource.
+
+    A write calls, in order: `default`, `confine`, `prepare`, `reserve`, `validate`, `warnings`.
+    Objects are normalized, and hooks must leave them so. `old` is None on creation, and is
+    never to be changed. `subresource` is empty for the main resource and for /scale.
+    """
+
+    create_on_update = False
+    """A PUT to a missing name creates the object."""
+    unconditional_update = False
+    """A PUT may leave out resourceVersion."""
+    returns_deleted = False
+    """A DELETE answers with the object, not a Status."""
+    has_generation = True
+
+    def __init__(self, *, has_status: bool = False) -> None:
+        self.has_status = has_status
+        """Status is written through /status alone."""
+
+    def check_name(self, name: str) -> list[str]:
+        return names.dns_subdomain(name)
+
+    def default(self, obj: Json) -> None:
+        """Fill in what the schema cannot. The writer comes to own these fields."""
+
+    def confine(self, obj: Json, old: Json | None, subresource: str) -> None:
+        """Undo the changes that this endpoint may not make."""
+        if subresource and old is not None:
+            owners = {"metadata": dict(old["metadata"])}
+            copy_fields(obj["metadata"], owners["metadata"], ["managedFields"])
+            copy_fields(old | owners, obj, (obj.keys() | old.keys()) - {"status"})
+        elif self.has_status:
+            copy_fields(old or {}, obj, ["status"])
+
+    def unowned_fields(self, subresource: str) -> Sequence[FieldPath]:
+        """What a writer to this endpoint never comes to own."""
+        if subresource:
+            return (("metadata",), ("spec",))
+        return (("status",),) if self.has_status else ()
+
+    def prepare(self, obj: Json, old: Json | None, subresource: str) -> None:
+        """Set the fields that are the server's. Name and uid are in place; nobody owns these."""
+
+    async def reserve(self, write: Write) -> None:
+        """Consult or claim other objects through `write`. Also called when an object goes."""
+
+    def changes_generation(self, obj: Json, old: Json) -> bool:
+        skipped = {"metadata", "status"} if self.has_status else {"metadata"}
+        compared = (obj.keys() | old.keys()) - skipped
+        return any(
+            (name in obj) != (name in old) or not same(obj[name], old[name]) for name in compared
+        )
+
+    def validate(self, obj: Json, old: Json | None, subresource: str) -> Iterable[Cause]:
+        """What neither the schema nor the rules for all metadata cover."""
+        return ()
+
+    def warnings(self, obj: Json, old: Json | None) -> Iterable[str]:
+        return ()
+
+    def grace_period(self, obj: Json, requested: int | None) -> int:
+        """Seconds that a deleted object stays, for its owner to stop it."""
+        return 0
+
+    def begin_deletion(self, obj: Json) -> None:
+        """Mark an object at its first DELETE, perhaps with a finalizer."""
+
+    def held(self, obj: Json) -> bool:
+        """Whether something must be done before the object can go."""
+        return bool(obj["metadata"].get("finalizers"))

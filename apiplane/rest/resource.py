@@ -1,0 +1,105 @@
+"""The one description that built-in kinds, CRDs and SDK classes all compile to."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Protocol
+
+from apiplane.api.objects import Json, join_api_version
+from apiplane.api.replies import Reply, Service
+from apiplane.api.request import Request
+from apiplane.rest.behavior import Behavior, FieldPath
+from apiplane.schema.node import Schema
+from apiplane.storage.contract import Storage
+
+ALL_VERBS = ("create", "delete", "deletecollection", "get", "list", "patch", "update", "watch")
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of `kubectl get`. Those of priority above 0 show only with `-o wide`."""
+
+    name: str
+    cell: Callable[[Json], Any]
+    type: str = "string"
+    format: str = ""
+    description: str = ""
+    priority: int = 0
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Where /scale finds its values."""
+
+    spec_replicas: FieldPath = ("spec", "replicas")
+    status_replicas: FieldPath = ("status", "replicas")
+    selector: Callable[[Json], str] = lambda obj: ""
+
+
+@dataclass(frozen=True)
+class Subresource:
+    """An endpoint below an object that has a handler of its own, such as /log or /binding."""
+
+    verbs: tuple[str, ...]
+    serve: Callable[[Request, Service], Awaitable[Reply]]
+    """Gets the service too, through which it reads or writes the object."""
+    kind: tuple[str, str, str] | None = None
+    """The group, version and kind that it takes, where those are not the object's."""
+
+
+class Conversion(Protocol):
+    """Moves objects between the versions in which a kind is served and stored."""
+
+    @property
+    def stored_as(self) -> str:
+        """The apiVersion that writes are stored in."""
+
+    async def convert(self, objects: list[Json], api_version: str) -> list[Json]:
+        """The objects, whatever apiVersion each has, normalized in `api_version`.
+
+        May change and return its arguments.
+        """
+
+
+@dataclass(frozen=True, eq=False)
+class Resource:
+    """One kind at one served version."""
+
+    group: str
+    version: str
+    kind: str
+    plural: str
+    singular: str
+    namespaced: bool
+    schema: Schema
+    storage: Storage
+    behavior: Behavior = field(default_factory=Behavior)
+    list_kind: str = ""
+    """By default the kind and `List`."""
+    short_names: Sequence[str] = ()
+    categories: Sequence[str] = ()
+    verbs: Sequence[str] = ALL_VERBS
+    columns: Sequence[Column] = ()
+    """Every column, Name included. By default Name and Age."""
+    selectable_fields: Mapping[str, Callable[[Json], str]] = field(default_factory=dict)
+    """Field selectors beyond metadata.name and metadata.namespace."""
+    partial_updates: Sequence[str] = ()
+    """Subresources beyond /status that write part of the object, as `Behavior.confine` says."""
+    scale: Scale | None = None
+    subresources: Mapping[str, Subresource] = field(default_factory=dict)
+    conversion: Conversion | None = None
+    """Needed where stored objects may have another apiVersion, or an older schema."""
+    current_since: int = 0
+    """Records up to this version may predate the schema, and are read through `conversion`."""
+    typed: bool = False
+    """Has a fixed structure, as built-in kinds do.
+
+    Such a kind takes strategic merge patches, a body may leave out its apiVersion and kind,
+    and the items of its lists do.
+    """
+    deprecation: str = ""
+    """A warning for every request."""
+
+    @cached_property
+    def api_version(self) -> str:
+        return join_api_version(self.group, self.version)

@@ -1,0 +1,91 @@
+"""Objects at rest: encoded once, and served as bytes."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple, Self
+
+import msgspec
+
+from apiplane.api.errors import ApiError
+from apiplane.api.objects import Json, decode, encode
+
+_METADATA = b'"metadata":{'
+_NO_LABELS = msgspec.Raw(b"{}")
+
+
+class Key(NamedTuple):
+    namespace: str
+    """Empty for a cluster-scoped object."""
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        namespace, _, name = text.rpartition("/")
+        return cls(namespace, name)
+
+
+def encode_document(obj: Json) -> bytes:
+    """An object as stores keep it: apiVersion, kind and metadata first, no resourceVersion."""
+    document = {"apiVersion": None, "kind": None, "metadata": None, **obj}
+    if "resourceVersion" in obj["metadata"]:
+        document["metadata"] = dict(obj["metadata"])
+        del document["metadata"]["resourceVersion"]
+    return encode(document)
+
+
+class _Labelled(msgspec.Struct, gc=False):
+    name: str
+    labels: msgspec.Raw = _NO_LABELS
+
+
+class _Outline(msgspec.Struct, gc=False):
+    metadata: _Labelled
+
+
+_decode_outline = msgspec.json.Decoder(_Outline).decode
+# Objects with equal labels share one dict.
+_decode_labels = lru_cache(4096)(msgspec.json.Decoder(dict[str, str]).decode)
+
+
+class Record(msgspec.Struct, gc=False, eq=False):
+    """One version of one object. Nothing but `memo` changes."""
+
+    key: Key
+    version: int
+    body: bytes
+    """The object as JSON, resourceVersion included. Empty if the stored value is unreadable."""
+    labels: Mapping[str, str]
+    memo: Any = None
+    """Scratch space in which readers keep the last form that they derived."""
+
+    @classmethod
+    def of(cls, key: Key, version: int, document: bytes) -> "Record":
+        """The record for a document from `encode_document`."""
+        body = document.replace(_METADATA, b'%b"resourceVersion":"%d",' % (_METADATA, version), 1)
+        try:
+            labels = _decode_labels(bytes(_decode_outline(body).metadata.labels))
+        except (ValueError, RecursionError):
+            return cls.unreadable(key, version)
+        if len(body) == len(document):
+            return cls.unreadable(key, version)
+        return cls(key, version, body, labels)
+
+    @classmethod
+    def unreadable(cls, key: Key, version: int) -> "Record":
+        return cls(key, version, b"", {})
+
+    def at(self, version: int) -> "Record":
+        """The same object under another resourceVersion."""
+        stamp = b'"resourceVersion":"%d"'
+        body = self.body.replace(stamp % self.version, stamp % version, 1)
+        return Record(self.key, version, body, self.labels)
+
+    def load(self) -> Json:
+        """A copy of the object for the caller to keep."""
+        if not self.body:
+            raise ApiError(f'the stored object "{self.key}" cannot be decoded; delete it')
+        obj: Json = decode(self.body)
+        return obj

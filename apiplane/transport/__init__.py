@@ -1,0 +1,1 @@
+"""Codecs that carry requests and replies over a network."""

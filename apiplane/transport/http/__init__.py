@@ -1,0 +1,1 @@
+"""The API over HTTPS, as Kubernetes clients speak it."""

@@ -1,0 +1,1 @@
+"""The main API server and the command line."""
