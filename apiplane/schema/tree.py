@@ -1,0 +1,26 @@
+"""The tree of nodes that a structural OpenAPI v3 schema describes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from apiplane.schema.node import Node
+
+
+def build_tree(schema: Mapping[str, Any]) -> Node:
+    """The nodes exactly as declared: metadata has only the fields that the schema spells out."""
+    additional, items = schema.get("additionalProperties"), schema.get("items")
+    return Node(
+        type=schema.get("type", ""),
+        properties={name: build_tree(each) for name, each in schema.get("properties", {}).items()},
+        additional=build_tree(additional) if type(additional) is dict else None,
+        items=build_tree(items) if type(items) is dict else None,
+        nullable=schema.get("nullable", False),
+        default=schema.get("default"),
+        preserve_unknown=schema.get("x-kubernetes-preserve-unknown-fields", False),
+        embedded_resource=schema.get("x-kubernetes-embedded-resource", False),
+        int_or_string=schema.get("x-kubernetes-int-or-string", False),
+        list_type=schema.get("x-kubernetes-list-type", "atomic"),
+        list_keys=tuple(schema.get("x-kubernetes-list-map-keys", ())),
+        map_type=schema.get("x-kubernetes-map-type", "granular"),
+        source=schema,
+    )
