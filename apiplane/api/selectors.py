@@ -124,13 +124,12 @@ def parse_field_selector(text: str) -> Selector:
 def label_selector(selector: Json) -> Selector:
     """The meaning of a valid matchLabels and matchExpressions structure."""
     labels = (selector.get("matchLabels") or {}).items()
+    terms = selector.get("matchExpressions") or ()
     return Selector(
         [Requirement(key, "=", frozenset([value])) for key, value in labels]
         + [
-            Requirement(
-                term["key"], _OPERATORS[term["operator"]], frozenset(term.get("values", ()))
-            )
-            for term in selector.get("matchExpressions") or ()
+            Requirement(t["key"], _OPERATORS[t["operator"]], frozenset(t.get("values") or ()))
+            for t in terms
         ]
     )
 

@@ -15,13 +15,15 @@ class Stale(Exception):
 
 
 class Scope(NamedTuple):
-    """The part of a store that a reader wants. An empty field stands for all."""
+    """The part of a store that a reader wants: one key, one namespace, or everything."""
 
     namespace: str = ""
     name: str = ""
 
     def holds(self, key: Key) -> bool:
-        return self.namespace in ("", key.namespace) and self.name in ("", key.name)
+        if self.name:
+            return self.name == key.name and self.namespace == key.namespace
+        return self.namespace in ("", key.namespace)
 
 
 EVERYTHING = Scope()
@@ -79,6 +81,7 @@ class Storage(ABC):
         """Up to `limit` records beyond `after`, in the order of `str(key)`.
 
         `at` asks for the store as it was at that version. Raises Expired if that is forgotten.
+        A version that the store has yet to reach gives its present state.
         """
 
     @abstractmethod

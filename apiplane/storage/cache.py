@@ -1,0 +1,239 @@
+"""Current records and their recent history, in memory. Every bundled store reads from here."""
+
+import asyncio
+import heapq
+import logging
+from bisect import bisect_right
+from collections import Counter, deque
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Mapping
+from itertools import islice
+from operator import attrgetter
+
+from sortedcontainers import SortedDict
+
+from apiplane.api.errors import Expired
+from apiplane.storage.contract import ABSENT, EVERYTHING, Change, Page, Progress, Scope, Storage
+from apiplane.storage.record import Key, Record
+
+log = logging.getLogger(__name__)
+
+HISTORY_BYTES = 48 * 1024 * 1024
+_CHANGE_OVERHEAD = 400
+_CHANGES_PER_TURN = 500
+_AFTER_ALL_TEXT = "\U0010ffff"
+_version_of = attrgetter("version")
+
+
+class Timeline:
+    """The versions that some caches share, and one bound on the history that they keep."""
+
+    def __init__(self, max_bytes: int = HISTORY_BYTES) -> None:
+        self.version = 0
+        """Every cache holds each change up to here."""
+        self.start = 0
+        """No history reaches back beyond this."""
+        self._max_bytes = max_bytes
+        self._bytes = 0
+        self._owners: deque[CachedStorage] = deque()
+        self._sizes: deque[int] = deque()
+
+    def restart(self, version: int) -> None:
+        """Forget all history. Each cache must then be `refill`ed."""
+        self.version = self.start = version
+        self._bytes = 0
+        self._owners.clear()
+        self._sizes.clear()
+
+    def charge(self, owner: "CachedStorage", change: Change) -> None:
+        # `after` is either current or the `before` of a later change, so it is not counted.
+        size = _CHANGE_OVERHEAD + (len(change.before.body) if change.before else 0)
+        self._owners.append(owner)
+        self._sizes.append(size)
+        self._bytes += size
+
+    def advance(self, version: int) -> None:
+        """Call once the changes up to `version` are published, before the event loop turns."""
+        self.version = version
+        if self._bytes <= self._max_bytes:
+            return
+        dropped: Counter[CachedStorage] = Counter()
+        while self._bytes > self._max_bytes * 0.98:
+            self._bytes -= self._sizes.popleft()
+            dropped[self._owners.popleft()] += 1
+        for owner, count in dropped.items():
+            owner.forget(count)
+
+
+class CachedStorage(Storage):
+    """The reading half of a store. A subclass writes, and calls `publish` for each change."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self.timeline = timeline
+        self._records: SortedDict[str, Record] = SortedDict()
+        self._history: list[Change] = []
+        self._floor = timeline.start
+        self._sleepers: dict[tuple[str, str], set[asyncio.Future[int]]] = {}
+        self._subscribers: list[Callable[[Change], None]] = []
+
+    async def fence(self) -> None:
+        """Wait until the cache holds every write that finished before this call."""
+
+    def peek(self, key: Key) -> Record | None:
+        """What the cache holds now, with no fence."""
+        return self._records.get(str(key))
+
+    def peek_all(self, scope: Scope = EVERYTHING) -> list[Record]:
+        return [self._records[name] for name in self._records.islice(*self._span(scope, None))]
+
+    def is_at(self, key: Key, expected: int) -> bool:
+        record = self.peek(key)
+        return (record.version if record else ABSENT) == expected
+
+    def subscribe(self, subscriber: Callable[[Change], None]) -> None:
+        """Report each present record now, then each change before any reader can see it.
+
+        For indexes that must never lag the cache. A subscriber is quick and does not wait.
+        """
+        self._subscribers.append(subscriber)
+        for record in self.peek_all():
+            _report(subscriber, Change(record.key, record.version, None, record))
+
+    async def guess(self, key: Key) -> Record | None:
+        return self.peek(key)
+
+    async def get(self, key: Key) -> Record | None:
+        await self.fence()
+        return self.peek(key)
+
+    async def scan(
+        self, scope: Scope, *, limit: int, after: Key | None = None, at: int | None = None
+    ) -> Page:
+        if at is None or at > self.timeline.version:
+            await self.fence()
+        version = self.timeline.version if at is None else min(at, self.timeline.version)
+        first, end = self._span(scope, after)
+        undone = self._undo(scope, version, str(after or ""))
+        current = self._records.islice(first, min(end, first + limit + len(undone)))
+        records: Iterable[Record] = map(self._records.__getitem__, current)
+        total = end - first
+        if undone:
+            restored = [record for _, record in sorted(undone.items()) if record]
+            kept = (record for record in records if str(record.key) not in undone)
+            records = heapq.merge(kept, restored, key=lambda record: str(record.key))
+            total += len(restored) - sum(name in self._records for name in undone)
+        page = list(islice(records, limit))
+        return Page(page, version, total - len(page))
+
+    async def changes(
+        self, scope: Scope, since: int, idle: float
+    ) -> AsyncGenerator[Progress, None]:
+        cursor = since
+        while True:
+            start = self._position_after(cursor)
+            if unseen := self._history[start : start + _CHANGES_PER_TURN]:
+                cursor = unseen[-1].version
+                if scope != EVERYTHING:
+                    unseen = [change for change in unseen if scope.holds(change.key)]
+                if unseen:
+                    yield Progress(unseen, cursor)
+                await asyncio.sleep(0)
+                continue
+            cursor = max(cursor, await self._sleep(scope, idle))
+            if cursor >= self.timeline.version:
+                yield Progress((), cursor)
+
+    def publish(self, key: Key, version: int, after: Record | None) -> None:
+        """Apply one change. The caller then advances the timeline."""
+        before = self._records.get(name := str(key))
+        if after is not None:
+            self._records[name] = after
+        elif before is not None:
+            del self._records[name]
+        else:
+            return
+        change = Change(key, version, before, after)
+        self._history.append(change)
+        self.timeline.charge(self, change)
+        for subscriber in self._subscribers:
+            _report(subscriber, change)
+        if self._sleepers:
+            for scope in (EVERYTHING, (key.namespace, ""), key):
+                _wake(self._sleepers.pop(scope, ()), version - 1)
+
+    def refill(self, records: Mapping[str, Record]) -> None:
+        """Replace the content after the timeline restarted. Watches from before then expire."""
+        previous, self._records = self._records, SortedDict(records)
+        self._history = []
+        self._floor = self.timeline.start
+        for subscriber in self._subscribers:
+            for change in _differences(previous, records, self._floor):
+                _report(subscriber, change)
+        while self._sleepers:
+            _wake(self._sleepers.popitem()[1], 0)
+
+    def forget(self, count: int) -> None:
+        self._floor = self._history[count - 1].version
+        del self._history[:count]
+
+    def _span(self, scope: Scope, after: Key | None) -> tuple[int, int]:
+        """The positions of the scope's first record beyond `after`, and past its last."""
+        lowest = str(Key(*scope))
+        highest = lowest if scope.name else lowest + _AFTER_ALL_TEXT
+        first = self._records.bisect_left(lowest)
+        if after is not None:
+            first = max(first, self._records.bisect_right(str(after)))
+        return first, max(first, self._records.bisect_right(highest))
+
+    def _position_after(self, version: int) -> int:
+        if version < self._floor:
+            raise Expired(f"too old resource version: {version} ({self._floor})")
+        return bisect_right(self._history, version, key=_version_of)
+
+    def _undo(self, scope: Scope, version: int, after: str) -> dict[str, Record | None]:
+        """What each key that changed since `version` held then."""
+        later = self._history[self._position_after(version) :]
+        return {
+            name: change.before
+            for change in reversed(later)
+            if scope.holds(change.key) and (name := str(change.key)) > after
+        }
+
+    async def _sleep(self, scope: Scope, idle: float) -> int:
+        """Wait for a change in the scope. Returns a version up to which there was none."""
+        loop = asyncio.get_running_loop()
+        woken: asyncio.Future[int] = loop.create_future()
+        sleepers = self._sleepers.setdefault(scope, set())
+        sleepers.add(woken)
+        timer = loop.call_later(idle, lambda: _wake([woken], self.timeline.version))
+        try:
+            return await woken
+        finally:
+            timer.cancel()
+            sleepers.discard(woken)
+            if not sleepers and self._sleepers.get(scope) is sleepers:
+                del self._sleepers[scope]
+
+
+def _wake(sleepers: Iterable[asyncio.Future[int]], quiet_until: int) -> None:
+    for sleeper in sleepers:
+        if not sleeper.done():
+            sleeper.set_result(quiet_until)
+
+
+def _report(subscriber: Callable[[Change], None], change: Change) -> None:
+    try:
+        subscriber(change)
+    except Exception:
+        # One object that an index cannot digest must not stop the cache for all others.
+        log.exception("could not index %s", change.key)
+
+
+def _differences(
+    before: Mapping[str, Record], after: Mapping[str, Record], version: int
+) -> Iterator[Change]:
+    for name in before.keys() - after.keys():
+        yield Change(before[name].key, version, before[name], None)
+    for name, record in after.items():
+        old = before.get(name)
+        if old is None or (old.version, old.body) != (record.version, record.body):
+            yield Change(record.key, record.version, old, record)

@@ -1,0 +1,178 @@
+"""Group commit: the writes that wait while a transaction is in flight go out together."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import grpc
+from aetcd import rpc
+
+from apiplane.api.errors import ApiError, Timeout, TooLarge, Unavailable
+from apiplane.storage.contract import ABSENT, Stale
+from apiplane.storage.etcd.follower import PATIENCE, Follower
+from apiplane.storage.etcd.layout import LAST_SLOT, revision_of, version_at
+from apiplane.storage.etcd.members import REQUIRE_LEADER
+from apiplane.storage.etcd.mirror import Mirror
+from apiplane.storage.etcd.snapshot import head_write
+
+MAX_WRITE_BYTES = 1536 * 1024 - 4096
+"""etcd's default limit on a request, less room for the head and for framing."""
+_MAX_OPERATIONS = 128
+"""etcd's default limit on a transaction's operations plus those of its widest nested one."""
+_FRAMING_BYTES = 64
+_TIMEOUT = 7.0
+_MOD = rpc.Compare.MOD
+
+
+class Operation(NamedTuple):
+    """A Step, in etcd's terms."""
+
+    key: bytes
+    expected: int
+    payload: bytes | None
+    delete: bool
+
+
+@dataclass(slots=True)
+class _Pending:
+    operations: Sequence[Operation]
+    size: int
+    may_hold: Callable[[], bool]
+    outcome: asyncio.Future[int]
+
+
+class Committer:
+    def __init__(self, follower: Follower, mirror: Mirror[Any]) -> None:
+        self._follower = follower
+        self._mirror = mirror
+        self._queue: deque[_Pending] = deque()
+        self._wanted = asyncio.Event()
+
+    def commit(
+        self, operations: Sequence[Operation], may_hold: Callable[[], bool]
+    ) -> asyncio.Future[int]:
+        """Apply all the operations or none, and give the version of the first.
+
+        `may_hold` says whether the cache, which the conditions were read from, still agrees
+        with them. When the outcome is known, success or Stale, the cache shows it too.
+        """
+        size = sum(2 * len(op.key) + len(op.payload or b"") + _FRAMING_BYTES for op in operations)
+        if size > MAX_WRITE_BYTES:
+            raise TooLarge(
+                f"the object takes {size} bytes to store; the limit is {MAX_WRITE_BYTES}"
+            )
+        if len(operations) > _MAX_OPERATIONS - 2:
+            raise TooLarge(f"the write touches {len(operations)} objects, more than etcd allows")
+        outcome: asyncio.Future[int] = asyncio.get_running_loop().create_future()
+        self._queue.append(_Pending(operations, size, may_hold, outcome))
+        self._wanted.set()
+        return outcome
+
+    async def run(self) -> None:
+        while True:
+            await self._wanted.wait()
+            self._wanted.clear()
+            while self._queue:
+                await self._send_batch()
+
+    async def _send_batch(self) -> None:
+        follower = self._follower
+        try:
+            member = await follower.connected(asyncio.get_running_loop().time() + PATIENCE)
+        except Unavailable:
+            _fail(self._queue, follower.unavailable)
+            return self._queue.clear()
+        if not (batch := self._take_batch()):
+            return None
+        base = self._mirror.base
+        try:
+            response = await member.kv.Txn(
+                self._transaction(batch, base), timeout=_TIMEOUT, metadata=REQUIRE_LEADER
+            )
+        except grpc.aio.AioRpcError as error:
+            code, problem = error.code(), error.details() or error.code().name
+            if code not in (grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.INVALID_ARGUMENT):
+                follower.abandon(member, problem)
+            return _fail(batch, lambda: _explain(code, problem))
+        # Writers wait for the watch, so it can never fall behind them.
+        await follower.reached(member, response.header.revision)
+        return _settle(batch, response, version_at(base, response.header.revision, 0))
+
+    def _take_batch(self) -> list[_Pending]:
+        batch: list[_Pending] = []
+        held_back: list[_Pending] = []
+        written: set[bytes] = set()
+        size = widest = slots = 0
+        while self._queue:
+            pending = self._queue[0]
+            size += pending.size
+            slots += len(pending.operations)
+            widest = max(widest, len(pending.operations))
+            too_many = len(batch) + 2 + widest > _MAX_OPERATIONS or slots >= LAST_SLOT
+            if batch and (too_many or size > MAX_WRITE_BYTES):
+                break
+            self._queue.popleft()
+            if pending.outcome.done():
+                continue
+            if not pending.may_hold():
+                pending.outcome.set_exception(Stale())
+            # Every compare sees the state before the transaction, not earlier writes in it.
+            elif any(operation.key in written for operation in pending.operations):
+                held_back.append(pending)
+            else:
+                written.update(op.key for op in pending.operations if op.payload or op.delete)
+                batch.append(pending)
+        self._queue.extendleft(reversed(held_back))
+        return batch
+
+    def _transaction(self, batch: Sequence[_Pending], base: int) -> Any:
+        layout = self._mirror.layout
+        request = rpc.TxnRequest()
+        slot = 0
+        for pending in batch:
+            nested = request.success.add().request_txn
+            for key, expected, payload, delete in pending.operations:
+                revision = 0 if expected == ABSENT else revision_of(base, expected)
+                nested.compare.add(key=key, target=_MOD, mod_revision=revision)
+                if payload:
+                    put = nested.success.add().request_put
+                    put.key, put.value = key, layout.value(slot, payload)
+                elif delete:
+                    nested.success.add().request_delete_range.key = key
+                slot += bool(payload or delete)
+        request.success.append(head_write(layout))
+        return request
+
+
+def _settle(batch: Sequence[_Pending], response: Any, first_version: int) -> None:
+    """Give each write the version that every replica derives for it from the watch."""
+    position, slot = 0, -1
+    for pending, result in zip(batch, response.responses, strict=False):
+        succeeded = result.response_txn.succeeded
+        for operation in pending.operations:
+            if succeeded and operation.payload:
+                slot = position
+            elif succeeded and operation.delete and operation.expected != ABSENT:
+                slot += 1
+            position += bool(operation.payload or operation.delete)
+            if pending.outcome.done():
+                continue
+            if succeeded:
+                pending.outcome.set_result(first_version + slot)
+            else:
+                pending.outcome.set_exception(Stale())
+
+
+def _fail(batch: Sequence[_Pending], make_error: Callable[[], ApiError]) -> None:
+    for pending in batch:
+        if not pending.outcome.done():
+            pending.outcome.set_exception(make_error())
+
+
+def _explain(code: grpc.StatusCode, problem: str) -> ApiError:
+    if code == grpc.StatusCode.INVALID_ARGUMENT:
+        return ApiError(f"etcd refused the write: {problem}")
+    kind = ApiError if code == grpc.StatusCode.RESOURCE_EXHAUSTED else Timeout
+    return kind(f"the write may or may not have been applied: {problem}")

@@ -1,0 +1,111 @@
+"""One prefix of an etcd cluster, as a store for each resource."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Self, cast
+
+from apiplane.api.errors import SetupError, Unavailable
+from apiplane.api.tasks import background
+from apiplane.storage.cache import HISTORY_BYTES, CachedStorage, Timeline
+from apiplane.storage.contract import Step
+from apiplane.storage.etcd.committer import Committer, Operation
+from apiplane.storage.etcd.compactor import compact_for_ever
+from apiplane.storage.etcd.fence import Fence
+from apiplane.storage.etcd.follower import Follower
+from apiplane.storage.etcd.highwater import HighWaterMark
+from apiplane.storage.etcd.layout import Layout, Sealer, resource_path
+from apiplane.storage.etcd.members import EtcdConfig, Member
+from apiplane.storage.etcd.mirror import Mirror
+from apiplane.storage.record import Key, Record
+
+_CONNECT_TIMEOUT = 10.0
+
+
+class EtcdStore:
+    def __init__(
+        self, members: Sequence[Member], layout: Layout, mark: HighWaterMark, history_bytes: int
+    ) -> None:
+        self.layout = layout
+        self.timeline = Timeline(history_bytes)
+        self._mirror = Mirror(layout, mark, self.timeline, lambda path: EtcdStorage(self, path))
+        self._follower = Follower(members, self._mirror)
+        self.committer = Committer(self._follower, self._mirror)
+        self.fence = Fence(self._follower)
+
+    @classmethod
+    @asynccontextmanager
+    async def connect(
+        cls,
+        config: EtcdConfig,
+        *,
+        mark_file: Path | None = None,
+        sealer: Sealer | None = None,
+        history_bytes: int = HISTORY_BYTES,
+        timeout: float = _CONNECT_TIMEOUT,
+    ) -> AsyncIterator[Self]:
+        """Enters once the cache is loaded. `mark_file` lets a rollback be noticed after a stop."""
+        members = [Member(endpoint, config) for endpoint in config.endpoints]
+        mark = HighWaterMark(mark_file)
+        store = cls(members, Layout(config.prefix, sealer), mark, history_bytes)
+        follower = store._follower
+        jobs = [follower.run(), store.committer.run(), store.fence.run()]
+        if config.compaction_interval:
+            jobs.append(compact_for_ever(follower, store._mirror, config.compaction_interval))
+        try:
+            async with background(*jobs):
+                await store._wait_until_loaded(timeout)
+                yield store
+        finally:
+            for member in members:
+                await member.channel.close()
+            mark.close()
+
+    def storage(self, group: str, plural: str) -> "EtcdStorage":
+        return self._mirror.cache(resource_path(group, plural))
+
+    async def _wait_until_loaded(self, timeout: float) -> None:
+        while True:
+            try:
+                await self._follower.connected(asyncio.get_running_loop().time() + timeout)
+            except Unavailable:
+                if not self._follower.loading:
+                    raise SetupError(f"cannot reach etcd at {self._follower.problem}") from None
+            else:
+                return
+
+
+class EtcdStorage(CachedStorage):
+    def __init__(self, store: EtcdStore, resource: str) -> None:
+        super().__init__(store.timeline)
+        self._store = store
+        self._resource = resource
+
+    async def fence(self) -> None:
+        await self._store.fence.wait()
+
+    async def put(self, key: Key, document: bytes, expected: int) -> Record:
+        return cast(Record, await self.commit(Step(self, key, expected, document)))
+
+    async def delete(self, key: Key, expected: int) -> int:
+        return cast(int, await self.commit(Step(self, key, expected, delete=True)))
+
+    async def commit(self, step: Step, along: Sequence[Step] = ()) -> Record | int:
+        steps = [(cast(EtcdStorage, each.storage), each) for each in (step, *along)]
+        version = await self._store.committer.commit(
+            [storage._operation(each) for storage, each in steps],
+            lambda: all(storage.is_at(each.key, each.expected) for storage, each in steps),
+        )
+        if step.document is None:
+            return version
+        cached = self.peek(step.key)
+        if cached and cached.version == version:
+            return cached
+        return Record.of(step.key, version, step.document)
+
+    def _operation(self, step: Step) -> Operation:
+        layout = self._store.layout
+        key = layout.key(self._resource, step.key)
+        payload = step.document and layout.payload(self._resource, key, step.document)
+        return Operation(key, step.expected, payload, step.delete)
