@@ -1,6 +1,6 @@
 """Strategic merge patch: a merge patch that merges lists by key, and takes directives."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from apiplane.api.errors import BadRequest, Invalid
@@ -14,6 +14,8 @@ _PATCH = "$patch"
 _RETAIN = "$retainKeys"
 _ORDER = "$setElementOrder"
 _DELETE = "$deleteFromPrimitiveList"
+
+_Identity = tuple[type, Any]
 
 
 def apply_strategic_patch(obj: Json, patch: Any, root: Node) -> Json:
@@ -98,7 +100,7 @@ def _delete_values(target: Json, name: str, values: Any) -> None:
         target[name] = [item for item in items if _identity(item, "") not in deleted]
 
 
-def _identity(item: Any, key: str) -> Hashable:
+def _identity(item: Any, key: str) -> _Identity:
     """What tells the items of a list apart: the merge key's value, or a scalar item itself."""
     if key:
         if type(item) is not dict or key not in item:
@@ -109,9 +111,9 @@ def _identity(item: Any, key: str) -> Hashable:
     return type(item), item
 
 
-def _ranks(items: Iterable[Any], key: str) -> dict[Hashable, int]:
+def _ranks(items: Iterable[Any], key: str) -> dict[_Identity, int]:
     """Where each identity is first found."""
-    ranks: dict[Hashable, int] = {}
+    ranks: dict[_Identity, int] = {}
     for rank, item in enumerate(items):
         ranks.setdefault(_identity(item, key), rank)
     return ranks
