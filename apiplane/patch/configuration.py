@@ -44,10 +44,8 @@ def check_configuration(config: Json, root: Node) -> None:
 
 
 def _accepted_types(node: Node) -> tuple[type, ...] | None:
-    # Decoding has the say on strings that have a format, such as times and quantities.
-    if node.int_or_string or (
-        node.type == "string" and node.source.get("format") not in (None, "byte")
-    ):
+    # Validation has the say on strings that have a format, such as times.
+    if node.type == "string" and node.source.get("format") not in (None, "byte"):
         return _SCALARS
     return _TYPES.get(node.type)
 
@@ -56,7 +54,7 @@ def _check(value: Any, node: Node, open_ended: bool) -> None:
     """`open_ended`: an ancestor preserves unknown fields, so none is refused below it."""
     accepted = _accepted_types(node)
     if value is not None and accepted and type(value) not in accepted:
-        raise _Problem(f"expected {node.type or 'a scalar'}")
+        raise _Problem(f"expected {node.type}")
     if type(value) is dict:
         _check_fields(value, node, open_ended or node.preserve_unknown)
     elif type(value) is list:
