@@ -1,0 +1,59 @@
+"""Files that hold secrets, or that several processes share."""
+
+import asyncio
+import contextlib
+import fcntl
+import os
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
+
+
+def private_folder(path: Path) -> Path:
+    """Make a folder that only this user may enter. A parent that exists keeps its mode."""
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    path.mkdir(0o700, exist_ok=True)
+    path.chmod(0o700)
+    return path
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """Replace a file with mode 0600. Readers, and a crash, leave the old content or the new."""
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(draft, path)
+    except BaseException:
+        os.unlink(draft)
+        raise
+
+
+@contextlib.contextmanager
+def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
+    """Hold a lock file. Without `wait`, raise BlockingIOError if another holds it.
+
+    The lock lasts until every copy of the yielded descriptor is closed, so a child that inherits
+    it keeps it, and a killed process loses it.
+    """
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@contextlib.asynccontextmanager
+async def locked_when_free(path: Path) -> AsyncIterator[int]:
+    """`locked`, with a wait that can be cancelled and that leaves the event loop running."""
+    with contextlib.ExitStack() as stack:
+        while True:
+            try:
+                descriptor = stack.enter_context(locked(path, wait=False))
+                break
+            except BlockingIOError:
+                await asyncio.sleep(0.02)
+        yield descriptor

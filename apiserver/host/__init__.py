@@ -1,0 +1,1 @@
+"""What the server needs from its machine: files, programs, a local etcd and certificates."""
