@@ -85,7 +85,7 @@ def _short_path(folder: Path) -> Iterator[Path]:
         yield link
 
 
-def _environment() -> dict[str, str]:
+def etcd_environment() -> dict[str, str]:
     """Ours without etcd's settings, which could open a port or clash with the flags."""
     environment = {key: value for key, value in os.environ.items() if not key.startswith("ETCD_")}
     if platform.machine() in ("aarch64", "arm64"):
@@ -108,7 +108,7 @@ class _Member:
                 self._command,
                 self._log,
                 cwd=self._folder,
-                env=_environment(),
+                env=etcd_environment(),
                 pass_fds=[self._lock],
             )
             async with asyncio.timeout(_START_SECONDS):
