@@ -31,7 +31,8 @@ class ApiError(Exception):
     _by_reason: ClassVar[dict[str, type["ApiError"]]] = {}
 
     def __init_subclass__(cls) -> None:
-        ApiError._by_reason.setdefault(cls.reason, cls)
+        if "reason" in vars(cls):
+            ApiError._by_reason.setdefault(cls.reason, cls)
 
     def __init__(
         self,
@@ -156,6 +157,12 @@ class Invalid(ApiError):
 
 class TooManyRequests(ApiError):
     code, reason = 429, "TooManyRequests"
+
+
+class BadGateway(ApiError):
+    """Another server gave an answer that cannot be passed on."""
+
+    code = 502
 
 
 class Unavailable(ApiError):

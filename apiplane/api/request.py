@@ -96,3 +96,8 @@ class Request:
     @property
     def subject(self) -> Subject:
         return Subject(self.group, self.resource, self.name)
+
+    def flag(self, name: str) -> bool:
+        """A query parameter that is on unless it is absent, `false` or `0`."""
+        value = next((value for key, value in self.parameters if key == name), "false")
+        return value.lower() not in ("false", "0")

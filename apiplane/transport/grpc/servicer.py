@@ -1,0 +1,209 @@
+"""The serving side of the contract: each RPC becomes a Request for a Service."""
+
+import asyncio
+import hashlib
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import aclosing, contextmanager
+from functools import cache, partial
+from typing import Any, TypeVar
+
+import grpc
+
+from apiplane.api.errors import ApiError, BadRequest, MethodNotAllowed
+from apiplane.api.objects import encode
+from apiplane.api.replies import (
+    Command,
+    Document,
+    Events,
+    Exec,
+    Listing,
+    Service,
+    TerminalSize,
+    Text,
+)
+from apiplane.api.request import Request
+from apiplane.rest.published import Published
+from apiplane.transport.grpc import requests
+from apiplane.transport.grpc.discovery import resource_message
+from apiplane.transport.grpc.stubs import extension_pb2 as pb
+from apiplane.transport.streams import Input, Output, attend
+
+Context = grpc.aio.ServicerContext[Any, Any]
+T = TypeVar("T")
+
+_BATCH_BYTES = 512 * 1024
+
+logger = logging.getLogger(__name__)
+
+
+class Servicer:
+    """Believes whoever calls it. The server that it is added to decides who may."""
+
+    def __init__(self, service: Service, published: Iterable[Published]) -> None:
+        self._service = service
+        self._published = {(entry.group, entry.version): entry for entry in published}
+        self._openapi = cache(_encode_openapi)
+
+    async def Discover(self, message: pb.GroupVersion, context: Context) -> pb.DiscoverResponse:
+        published = await self._find(message, context)
+        return pb.DiscoverResponse(
+            resources=map(resource_message, published.resources),
+            openapi_revision=hashlib.sha256(self._openapi(published)).hexdigest(),
+        )
+
+    async def OpenAPI(self, message: pb.GroupVersion, context: Context) -> pb.OpenAPIResponse:
+        return pb.OpenAPIResponse(document=self._openapi(await self._find(message, context)))
+
+    async def Get(self, message: pb.GetRequest, context: Context) -> pb.ObjectResponse:
+        return await self._document(requests.read_get(message))
+
+    async def Create(self, message: pb.WriteRequest, context: Context) -> pb.ObjectResponse:
+        return await self._document(requests.read_write("create", message))
+
+    async def Update(self, message: pb.WriteRequest, context: Context) -> pb.ObjectResponse:
+        return await self._document(requests.read_write("update", message))
+
+    async def Patch(self, message: pb.PatchRequest, context: Context) -> pb.ObjectResponse:
+        return await self._document(requests.read_patch(message))
+
+    async def Delete(self, message: pb.DeleteRequest, context: Context) -> pb.ObjectResponse:
+        return await self._document(requests.read_delete("delete", message))
+
+    async def List(self, message: pb.ListRequest, context: Context) -> None:
+        await self._listing(requests.read_list("list", message), context)
+
+    async def DeleteCollection(self, message: pb.DeleteRequest, context: Context) -> None:
+        await self._listing(requests.read_delete("deletecollection", message), context)
+
+    async def Watch(self, message: pb.ListRequest, context: Context) -> None:
+        request = requests.read_list("watch", message)
+        with _outcome(request) as outcome:
+            async with aclosing((await self._serve(request, Events)).batches) as batches:
+                await context.write(pb.WatchResponse(outcome=_accepted(request)))
+                async for batch in batches:
+                    for part in _bounded(batch, lambda event: len(event.body)):
+                        events = (pb.WatchEvent(type=type_, object=body) for type_, body in part)
+                        await context.write(pb.WatchResponse(events=events))
+        if outcome.failure:
+            await context.write(pb.WatchResponse(outcome=outcome))
+
+    async def Logs(self, message: pb.GetRequest, context: Context) -> None:
+        request = requests.read_get(message)
+        output = Output(lambda data: context.write(pb.LogsResponse(text=data)))
+        with _outcome(request) as outcome:
+            async with aclosing((await self._serve(request, Text)).chunks) as chunks:
+                await context.write(pb.LogsResponse(outcome=_accepted(request)))
+                async for chunk in chunks:
+                    await output.send(chunk)
+        if outcome.failure:
+            await context.write(pb.LogsResponse(outcome=outcome))
+
+    async def Exec(self, messages: AsyncIterator[pb.ExecRequest], context: Context) -> None:
+        messages = aiter(messages)
+        request = requests.read_call("create", (await anext(messages, pb.ExecRequest())).open)
+        with _outcome(request) as outcome:
+            command = await self._serve(request, Command)
+            await context.write(pb.ExecResponse(outcome=_accepted(request)))
+            if (message := await anext(messages, None)) is not None:
+                if not message.HasField("run"):
+                    raise BadRequest("the second message of an exec must be `run`")
+                await _run(command, message.run, messages, context.write)
+        if outcome.failure:
+            await context.write(pb.ExecResponse(outcome=outcome))
+
+    async def _find(self, message: pb.GroupVersion, context: Context) -> Published:
+        key = (message.group, message.version)
+        if key not in self._published:
+            await context.abort(grpc.StatusCode.NOT_FOUND, f"{'/'.join(key)} is not served here")
+        return self._published[key]
+
+    async def _serve(self, request: Request, expected: type[T]) -> T:
+        reply = await self._service.serve(request)
+        if not isinstance(reply, expected):
+            raise MethodNotAllowed(f"{request.subject} does not answer this kind of call")
+        return reply
+
+    async def _document(self, request: Request) -> pb.ObjectResponse:
+        document = Document(b"", 0)
+        with _outcome(request) as outcome:
+            document = await self._serve(request, Document)
+        return pb.ObjectResponse(outcome=outcome, object=document.body, code=document.code)
+
+    async def _listing(self, request: Request, context: Context) -> None:
+        with _outcome(request) as outcome:
+            listing = await self._serve(request, Listing)
+            parts = _bounded(listing.items, len)
+            first = pb.ListResponse(
+                outcome=_accepted(request), envelope=encode(listing.envelope), items=next(parts, ())
+            )
+            await context.write(first)
+            for part in parts:
+                await context.write(pb.ListResponse(items=part))
+        if outcome.failure:
+            await context.write(pb.ListResponse(outcome=outcome))
+
+
+def _encode_openapi(published: Published) -> bytes:
+    return encode(published.openapi()) if published.openapi else b""
+
+
+def _accepted(request: Request) -> pb.Outcome:
+    return pb.Outcome(warnings=request.warnings)
+
+
+@contextmanager
+def _outcome(request: Request) -> Iterator[pb.Outcome]:
+    """Turns a failure of the block into a Status, in the message that it yields."""
+    outcome = pb.Outcome()
+    try:
+        yield outcome
+    except ApiError as error:
+        outcome.failure = encode(error.to_status())
+    except grpc.aio.BaseError:
+        raise
+    except Exception:
+        logger.exception("%s of %s failed", request.verb, request.subject)
+        outcome.failure = encode(ApiError("the extension failed; its log says why").to_status())
+    outcome.warnings.extend(request.warnings)
+
+
+def _bounded(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[Sequence[T]]:
+    part: list[T] = []
+    size = 0
+    for item in items:
+        part.append(item)
+        size += size_of(item)
+        if size >= _BATCH_BYTES:
+            yield part
+            part, size = [], 0
+    if part:
+        yield part
+
+
+async def _run(
+    command: Command,
+    run: pb.Run,
+    messages: AsyncIterator[pb.ExecRequest],
+    write: Callable[[pb.ExecResponse], Awaitable[None]],
+) -> None:
+    received = Input()
+    one_writer = asyncio.Lock()
+
+    async def send(stream: str, data: bytes) -> None:
+        async with one_writer:
+            await write(pb.ExecResponse(**{stream: data}))  # type: ignore[arg-type]
+
+    async def receive() -> None:
+        async for message in messages:
+            if message.HasField("resize"):
+                received.resize(TerminalSize(message.resize.width, message.resize.height))
+            elif message.close_stdin:
+                received.close()
+            else:
+                await received.write(message.stdin)
+        received.close()
+
+    stdout, stderr = Output(partial(send, "stdout")), Output(partial(send, "stderr"))
+    session = Exec(list(run.command), run.tty, received.stdin(), stdout, stderr, received.resizes())
+    await write(pb.ExecResponse(exit_code=await attend(command.run(session), receive())))
