@@ -22,7 +22,7 @@ UNDOCUMENTED_KINDS = ("Table", "PartialObjectMetadata", "PartialObjectMetadataLi
 """Kinds of meta.k8s.io that the server speaks and leaves out of OpenAPI."""
 EXTENSION = "x-kubernetes-"
 KINDS = EXTENSION + "group-version-kind"
-AGGREGATOR = {
+AGGREGATOR: Json = {
     "group": "apiregistration.k8s.io",
     "version": "v1",
     "groupPriorityMinimum": 18000,
@@ -59,7 +59,7 @@ def derive(binary: Path, get: Get) -> Json:
     types = TypeReader(GoBinary(binary), components)
     for name in [*components, *kinds.values()]:
         types.add(name)
-    sections = {"groups": groups, "kinds": kinds, "types": types.found}
+    sections: Json = {"groups": groups, "kinds": kinds, "types": types.found}
     return {title: dict(sorted(section.items())) for title, section in sections.items()}
 
 
@@ -101,22 +101,23 @@ class TypeReader:
             entry["fields"] = dict(self._fields(name, self.structs[name], ()))
 
     def _fields(
-        self, owner: str, struct: GoType, outer: tuple[int, ...]
+        self, owner: str, struct: GoType, outer: tuple[int, ...] | None
     ) -> Iterator[tuple[str, Json]]:
+        """`outer` numbers the messages around an embedded struct; None if protobuf lacks it."""
         message = self.messages.get(struct.path.replace("/", ".").replace("-", "_"))
         declared = {field.number: field for field in message.field} if message else {}
         for field in struct.fields():
             name, *options = field.tags.get("json", "-").split(",")
             _, number, *_ = (field.tags.get("protobuf", "") + ",").split(",")
             wire = declared.get(int(number or 0))
-            numbers = (*outer, wire.number) if wire else ()
+            numbers = (*outer, wire.number) if wire and outer is not None else None
             if not name:
                 yield from self._fields(owner, field.type, numbers)
             elif name != "-":
                 entry: Json = {"type": self._spell(field.type, owner)}
                 if omit := [option for option in ("omitzero", "omitempty") if option in options]:
                     entry["omit"] = omit[0].removeprefix("omit")
-                if wire:
+                if wire and numbers:
                     entry["proto"] = list(numbers)
                     if entry["type"][0] == "[" and wire.label != wire.LABEL_REPEATED:
                         entry["wrapped"] = True

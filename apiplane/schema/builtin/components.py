@@ -20,11 +20,14 @@ _PRIMITIVES: Mapping[str, Json] = {
 }
 _ZEROS = {"string": "", "bool": False, "int32": 0, "int64": 0, "float64": 0}
 
-_DESCRIPTIONS = {
-    "apiVersion": "The API group and version that this object is written in.",
-    "kind": "The type of this object, in CamelCase.",
-    table.OBJECT_META: "The object's name, labels, annotations and other bookkeeping.",
+TYPE_PROPERTIES = {
+    "apiVersion": {
+        "description": "The group and version that this is written in.",
+        "type": "string",
+    },
+    "kind": {"description": "The type of this object, in CamelCase.", "type": "string"},
 }
+_METADATA_DESCRIPTION = "The object's name, labels, annotations and other bookkeeping."
 
 
 def reference(name: str) -> Json:
@@ -49,8 +52,8 @@ def component(name: str) -> Json:
         schema["properties"] = {key: _property(field) for key, field in described.fields.items()}
     if kind := _kinds().get(name):
         schema[KINDS] = [group_version_kind(*kind.rsplit("/", 1))]
-        for key in ("apiVersion", "kind"):
-            schema["properties"].get(key, {})["description"] = _DESCRIPTIONS[key]
+        if "apiVersion" in described.fields:
+            schema["properties"] |= TYPE_PROPERTIES
     return schema | _extensions(described.extensions)
 
 
@@ -81,7 +84,7 @@ def _property(field: table.Field) -> Json:
     if field.default is not None:
         keywords["default"] = field.default
     if field.type == table.OBJECT_META:
-        keywords["description"] = _DESCRIPTIONS[table.OBJECT_META]
+        keywords["description"] = _METADATA_DESCRIPTION
     return _schema(field.type, field.enum, keywords, zero_is_default=field.omit == "never")
 
 

@@ -38,8 +38,8 @@ def converter(spelling: str) -> Convert:
         return {table.POINTER: _pointer, table.LIST: _list, table.MAP: _map}[prefix](held)
     if spelling in SCALARS:
         return _scalar(SCALARS[spelling])
-    if spelling in _SCHEMA_ALTERNATIVES:
-        return _schema_or(_SCHEMA_ALTERNATIVES[spelling])
+    if spelling in table.SCHEMA_ALTERNATIVES:
+        return _schema_or(table.SCHEMA_ALTERNATIVES[spelling])
     return _Struct(spelling).convert
 
 
@@ -90,13 +90,6 @@ def _map(held: str) -> Convert:
         return value
 
     return convert
-
-
-_SCHEMA_ALTERNATIVES = {
-    table.SCHEMA_OR_BOOL: "bool",
-    table.SCHEMA_OR_SCHEMAS: table.LIST + table.SCHEMA,
-    table.SCHEMA_OR_STRINGS: table.LIST + "string",
-}
 
 
 def _schema_or(alternative: str) -> Convert:

@@ -130,7 +130,7 @@ def _time(value: Any) -> str | None:
     return _moment(value, micro=False)
 
 
-def _unchanged(value: Any) -> Any:
+def unchanged(value: Any) -> Any:
     return value
 
 
@@ -140,13 +140,13 @@ SCALARS: Mapping[str, Scalar] = {
     "int32": Scalar(_int32, 0),
     "int64": Scalar(_integer(64), 0),
     "float64": Scalar(_float, 0),
-    "bytes": Scalar(_bytes, None),
-    "any": Scalar(_unchanged, None),
+    "bytes": Scalar(_bytes, ""),
+    "any": Scalar(unchanged, None),
     table.QUANTITY: Scalar(_quantity, "0"),
     table.INT_OR_STRING: Scalar(_int_or_string, 0),
     table.TIME: Scalar(_time, None),
     table.MICRO_TIME: Scalar(lambda value: _moment(value, micro=True), None),
-    table.FIELDS_V1: Scalar(_unchanged, None),
-    table.RAW_EXTENSION: Scalar(_unchanged, None),
-    table.ANY_JSON: Scalar(_unchanged, None),
+    table.FIELDS_V1: Scalar(unchanged, None),
+    table.RAW_EXTENSION: Scalar(unchanged, None),
+    table.ANY_JSON: Scalar(unchanged, None),
 }

@@ -30,8 +30,12 @@ _CRD = "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1."
 ANY_JSON = _CRD + "JSON"
 SCHEMA = _CRD + "JSONSchemaProps"
 SCHEMA_OR_BOOL = SCHEMA + "OrBool"
-SCHEMA_OR_SCHEMAS = SCHEMA + "OrArray"
-SCHEMA_OR_STRINGS = SCHEMA + "OrStringArray"
+SCHEMA_ALTERNATIVES = {
+    SCHEMA_OR_BOOL: "bool",
+    SCHEMA + "OrArray": "[]" + SCHEMA,
+    SCHEMA + "OrStringArray": "[]string",
+}
+"""The types that hold either a schema or something else, and what that is."""
 
 POINTER, LIST, MAP = "*", "[]", "{}"
 
