@@ -1,0 +1,40 @@
+"""Amounts of resources by name, such as a container's limits or a node's capacity."""
+
+from functools import lru_cache
+
+from apiplane.api import names, quantity
+from apiplane.api.objects import Json
+from apiserver.kinds.checks import holds
+
+HUGE_PAGES = "hugepages-"
+
+NON_NEGATIVE_AMOUNT = holds(lambda text: quantity.parse(text).value >= 0, "must not be negative")
+POSITIVE_AMOUNT = holds(lambda text: quantity.parse(text).value > 0, "must be greater than zero")
+
+
+@lru_cache(1024)
+def _in_millis(amount: str) -> str:
+    return str(quantity.parse(amount).round_up(-3))
+
+
+def round_amounts(amounts: Json) -> None:
+    """Nothing finer than a thousandth is kept."""
+    for name, amount in amounts.items():
+        amounts[name] = _in_millis(amount)
+
+
+def round_requirements(resources: Json) -> None:
+    for side in ("limits", "requests"):
+        if side in resources:
+            round_amounts(resources[side])
+
+
+def is_native(name: str) -> bool:
+    return "/" not in name or "kubernetes.io/" in name
+
+
+def is_extended(name: str) -> bool:
+    """A device or the like. Its quota is named with `requests.` before it."""
+    return not (
+        is_native(name) or name.startswith("requests.") or names.qualified_name(f"requests.{name}")
+    )
