@@ -3,7 +3,7 @@
 import random
 from base64 import b64encode
 
-from apiplane.schema.builtin import table
+from apiplane.schema.builtin import schema_of, table
 
 SCHEMA_DEPTH = 2
 
@@ -26,20 +26,20 @@ LEAVES = {
 ZEROS = {"string": "", "bool": False, "int32": 0, "int64": 0, "float64": 0, table.QUANTITY: "0"}
 
 
-def populated(api_version, kind, seed=0, *, zero_pointers=False):
-    """An object with every field set. With `zero_pointers`, optional scalars are set to zero."""
+def populated(api_version, kind, seed=0, *, zeros=False):
+    """An object with every field set. With `zeros`, scalars are set to their zero values."""
     pick = random.Random(seed)
 
     def value(spelling, schemas):
         prefix, held = table.split(spelling)
         if prefix == table.POINTER:
-            return ZEROS[held] if zero_pointers and held in ZEROS else value(held, schemas)
+            return value(held, schemas)
         if prefix == table.LIST:
             return [value(held, schemas)]
         if prefix == table.MAP:
             return {"key": value(held, schemas)}
         if held in LEAVES:
-            return LEAVES[held](pick)
+            return ZEROS[held] if zeros and held in ZEROS else LEAVES[held](pick)
         if held in table.SCHEMA_ALTERNATIVES:
             return value(pick.choice([table.SCHEMA, table.SCHEMA_ALTERNATIVES[held]]), schemas)
         schemas += held == table.SCHEMA
@@ -54,3 +54,8 @@ def populated(api_version, kind, seed=0, *, zero_pointers=False):
 
     obj = value(table.type_of_kind(api_version, kind), 0)
     return obj | {"apiVersion": api_version, "kind": kind}
+
+
+def normalized(obj):
+    schema_of(obj["apiVersion"], obj["kind"]).normalize(obj)
+    return obj

@@ -108,6 +108,22 @@ def test_normalizing_any_json_refuses_it_or_reaches_a_fixed_point():
     assert accepted > 100
 
 
+def test_the_report_of_unknown_fields_is_bounded():
+    inner = {f"typo{number}": 1 for number in range(1000)}
+    unknown = builtin_schema(table.SCHEMA).normalize({"properties": {"k" * 10**6: inner}})
+    assert inner == {}
+    assert len(unknown) == 100
+    assert max(map(len, unknown)) < 400
+
+
+def test_storage_turns_empty_lists_into_null():
+    spec = {"containers": [], "volumes": [{"name": "a", "projected": {"sources": []}}]}
+    pod = normalized(CORE + "Pod", {"spec": spec})
+    assert spec["containers"] == []
+    schema_of("v1", "Pod").as_stored(pod)
+    assert spec == {"containers": None, "volumes": [{"name": "a", "projected": {"sources": None}}]}
+
+
 def test_nodes_carry_the_rules_for_merging():
     spec = schema_of("v1", "Pod").root.properties["spec"].properties
     ports = spec["containers"].items.properties["ports"]

@@ -6,8 +6,8 @@ import pytest
 from apiplane.api.errors import BadRequest
 from apiplane.api.objects import clone, same
 from apiplane.schema import protobuf
-from apiplane.schema.builtin import schema_of, table
-from tests.schema.populated import populated
+from apiplane.schema.builtin import table
+from tests.schema.populated import normalized, populated
 
 KINDS = [
     (api_version, kind)
@@ -27,17 +27,16 @@ def envelope(api_version, kind, raw):
     return b"k8s\0" + field(1, field(1, api_version) + field(2, kind)) + field(2, raw)
 
 
-@pytest.mark.parametrize("zero_pointers", [False, True])
-def test_every_kind_survives_the_round_trip(zero_pointers):
+@pytest.mark.parametrize("zeros", [False, True])
+def test_every_kind_survives_the_round_trip(zeros):
     for api_version, kind in KINDS:
-        obj = populated(api_version, kind, zero_pointers=zero_pointers)
+        obj = normalized(populated(api_version, kind, zeros=zeros))
         assert same(protobuf.decode(protobuf.encode(clone(obj))), obj), kind
 
 
 def test_unset_stays_unset():
     for api_version, kind in KINDS:
-        obj = {"apiVersion": api_version, "kind": kind}
-        schema_of(api_version, kind).normalize(obj)
+        obj = normalized({"apiVersion": api_version, "kind": kind})
         assert same(protobuf.decode(protobuf.encode(obj)), obj), kind
 
 

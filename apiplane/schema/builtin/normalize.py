@@ -9,6 +9,11 @@ from apiplane.api.objects import Json
 from apiplane.schema.builtin import table
 from apiplane.schema.builtin.scalars import SCALARS, Scalar, mismatch
 
+MAX_REPORTED = 100
+"""Unknown fields past this many are dropped in silence, as in Kubernetes."""
+_MAX_SHOWN_KEY = 320
+_REPORT_NO_MORE = [""] * MAX_REPORTED
+
 Path = tuple[Any, ...]
 """Empty at the root, else the parent's path and one step. Spelled out only when it is reported."""
 
@@ -23,7 +28,7 @@ def _spell(path: Path) -> str:
     steps = []
     while path:
         path, step = path
-        steps.append(f"[{step}]" if type(step) is int else f".{step}")
+        steps.append(f"[{step}]" if type(step) is int else f".{step[:_MAX_SHOWN_KEY]}")
     return "".join(reversed(steps)).removeprefix(".")
 
 
@@ -99,9 +104,9 @@ def _schema_or(alternative: str) -> Convert:
         # Go reads these with decoders of their own, which are silent on unknown fields, and
         # which take anything but a schema or a list with items for nothing.
         if type(value) is dict:
-            return schema(value, path, [])
+            return schema(value, path, _REPORT_NO_MORE)
         if alternative == "bool" or (type(value) is list and value):
-            return other(value, path, [])
+            return other(value, path, _REPORT_NO_MORE)
         return None
 
     return convert
@@ -153,7 +158,8 @@ class _Struct:
                 continue
             rule = rules.get(name)
             if rule is None:
-                unknown.append(_spell((path, name)))
+                if len(unknown) < MAX_REPORTED:
+                    unknown.append(_spell((path, name)))
                 dropping.append(name)
                 continue
             convert, dropped = rule

@@ -9,6 +9,7 @@ from apiplane.schema.builtin import table
 from apiplane.schema.builtin.components import component, referenced
 from apiplane.schema.builtin.nodes import root_node
 from apiplane.schema.builtin.normalize import converter
+from apiplane.schema.builtin.stored import null_empty_lists
 from apiplane.schema.node import Node
 
 
@@ -27,6 +28,10 @@ class BuiltInSchema:
         unknown: list[str] = []
         self._convert(obj, (), unknown)
         return unknown
+
+    def as_stored(self, obj: Json) -> None:
+        """Make a normalized object what kube-apiserver would read back from its storage."""
+        null_empty_lists(self.name, obj)
 
     def validate(self, obj: Json, old: Json | None, subresource: str = "") -> list[Cause]:
         return []
