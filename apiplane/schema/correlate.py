@@ -4,7 +4,6 @@ Only what the schema identifies has a past: declared fields, the values of maps,
 of lists of type `map`.
 """
 
-from collections.abc import Hashable
 from typing import Any
 
 from apiplane.api.objects import same
@@ -13,7 +12,7 @@ from apiplane.schema.node import Node
 _SCALARS = frozenset({str, int, float, bool})
 
 
-def _key(node: Node, item: Any) -> Hashable | None:
+def _key(node: Node, item: Any) -> tuple[Any, ...] | None:
     if type(item) is not dict:
         return None
     key = tuple((type(value), value) for value in map(item.get, node.list_keys))

@@ -108,7 +108,7 @@ _HOST = (
     rf"\[[[:xdigit:].]*:[[:xdigit:]:.]*(?:%25{_IN_HOST}+)?\](?::\d*)?"
     rf"|{_IN_HOST}*(?:(?::{_IN_HOST}*)*:\d*)?"
 )
-_uri = _whole(
+is_uri = _whole(
     rf"\*|(?:{_PATH}"
     rf"|{_SCHEME}(?:[^/?[:cntrl:]][^?[:cntrl:]]*)?"
     rf"|{_SCHEME}/(?:(?:[^/?%[:cntrl:]]|{_ESCAPE}){_IN_PATH}*)?"
@@ -176,7 +176,7 @@ _FORMATS: dict[str, Format] = {
     "password": lambda text: True,
     "rgbcolor": _whole(rf"rgb\({_CHANNEL},{_CHANNEL},{_CHANNEL}\)"),
     "ssn": _whole(r"\d{3}[- ]\d{2}[- ]\d{4}"),
-    "uri": _uri,
+    "uri": is_uri,
     "uuid": _uuid(),
     "uuid3": _uuid("3"),
     "uuid4": _uuid("4", "[89ab]"),

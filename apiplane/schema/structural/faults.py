@@ -83,18 +83,24 @@ def ratchet(faults: Iterable[Fault], node: Node, value: Any, old: Any) -> Faults
     """The faults that are left once those in values that an update did not touch are forgiven."""
     if unchanged(node, value, old):
         return ()
-    if type(value) is list:
-        paired = enumerate(old_items(node, value, old))
-        before = {index: item for index, item in paired if item is not None}
-    else:
-        before = old if type(old) is dict else {}
-    kept: list[Fault] = []
-    for fault in faults:
-        if isinstance(fault, Within) and fault.step in before:
-            step = fault.step
-            child = node.properties.get(step, node.additional) if type(step) is str else node.items
-            if child and (type(value) is list or step in value):
-                inner = ratchet(fault.faults, child, value[step], before[step])  # type: ignore[index]
-                fault = fault._replace(faults=inner)
-        kept.append(fault)
-    return kept
+    pasts = _pasts(node, value, old)
+    return [
+        fault._replace(faults=ratchet(fault.faults, *pasts[fault.step]))
+        if isinstance(fault, Within) and fault.step in pasts
+        else fault
+        for fault in faults
+    ]
+
+
+def _pasts(node: Node, value: Any, old: Any) -> dict[str | int, tuple[Node, Any, Any]]:
+    """For each part of a value that was there before: its schema, itself, and what it was."""
+    if type(value) is list and node.items:
+        pairs = enumerate(zip(value, old_items(node, value, old), strict=True))
+        return {index: (node.items, item, was) for index, (item, was) in pairs if was is not None}
+    if type(value) is dict and type(old) is dict:
+        return {
+            name: (child, value[name], old[name])
+            for name in value.keys() & old.keys()
+            if (child := node.properties.get(name, node.additional))
+        }
+    return {}

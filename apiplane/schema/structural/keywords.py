@@ -131,8 +131,7 @@ def _size(least: int | None, most: int | None, parts: str) -> Iterator[Check]:
 
 
 def _identity(value: Any) -> Hashable:
-    kind = type(value)
-    return value if kind is str else _encode_sorted(value)  # type: ignore[no-any-return]
+    return value if type(value) is str else _encode_sorted(value)
 
 
 def _enum(choices: list[Any], kind: type) -> Check:

@@ -27,84 +27,65 @@ class Keep(Enum):
 class Normalizer:
     """Works on one position of a schema. Paths are relative to it: `.name`, `[0].name`."""
 
-    __slots__ = (
-        "_children",
-        "_default",
-        "_defaulted",
-        "_is_resource",
-        "_keep",
-        "_known",
-        "_node",
-        "_other",
-        "_place",
-    )
+    _implied: tuple[str, ...] = ()
 
-    def __init__(
-        self, node: Node, place: str = "", keep: Keep = Keep.NONE, *, is_root: bool = False
-    ) -> None:
+    def __init__(self, node: Node, place: str = "", keep: Keep = Keep.NONE) -> None:
         self._node = node
         self._place = place
         self._keep = Keep.OWN if node.preserve_unknown and keep is Keep.NONE else keep
-        self._is_resource = is_root or node.embedded_resource
         is_open = self._keep is not Keep.NONE or "additionalProperties" in node.source
-        implied = RESOURCE_FIELDS if self._is_resource else ()
-        self._known = None if is_open else frozenset((*node.properties, *implied))
+        self._known = None if is_open else frozenset((*node.properties, *self._implied))
         self._defaulted = [
             name for name, each in node.properties.items() if each.default is not None
         ]
-        self._children: dict[str, Normalizer] = {}
-        self._other: dict[type, Normalizer] = {}
+        self._properties: dict[str, Normalizer] = {}
+        self._map_values: Normalizer | None = None
+        self._list_items: Normalizer | None = None
         self._default: bytes | None = None
+
+    def normalized(self, value: Any) -> tuple[Any, list[str]]:
+        """Any value, changed in place where it can be, and the unknown fields that it had."""
+        if type(value) is dict:
+            return value, self.fields(value)
+        if type(value) is list:
+            return value, self._items(value)
+        return value if type(value) in _SETTLED else self._scalar(value), []
 
     def fields(self, value: Json) -> list[str]:
         """Normalize an object in place, and return the paths of the unknown fields dropped."""
-        unknown: list[str] = []
-        if self._known is not None and not self._known.issuperset(value):
-            for name in [name for name in value if name not in self._known]:
-                del value[name]
-                _note(unknown, ".", [name])
+        known = self._known
+        unknown = [] if known is None or known.issuperset(value) else _prune(value, known)
         has_nulls = False
         for name, child in value.items():
             kind = type(child)
-            if kind in _SETTLED or (self._is_resource and name == "metadata" and child is not None):
+            if kind in _SETTLED or not (part := self._properties.get(name) or self._part(name)):
                 continue
-            normalizer = self._children.get(name) or self._child(name)
-            if normalizer is None:
-                continue
-            if kind is dict:
-                if found := normalizer.fields(child):
-                    _note(unknown, f".{name}", found)
-            elif kind is list:
-                if found := normalizer._items(child):
+            if kind is dict or kind is list:
+                if found := part.fields(child) if kind is dict else part._items(child):
                     _note(unknown, f".{name}", found)
             else:
-                value[name] = normalizer._scalar(child)
+                value[name] = part._scalar(child)
                 has_nulls = has_nulls or child is None
         if has_nulls:
             self._drop_nulls(value)
-        if self._is_resource:
-            self._resource(value, unknown)
         for name in self._defaulted:
-            if name not in value and (normalizer := self._children.get(name) or self._child(name)):
-                value[name] = normalizer._new_default()
+            if name not in value and (part := self._properties.get(name) or self._part(name)):
+                value[name] = part._new_default()
         return unknown
 
     def _items(self, items: list[Any]) -> list[str]:
+        if self._list_items is None:
+            place = f"{self._place.removesuffix('.')}[*]."
+            self._list_items = normalizer_for(self._node.items or _UNDECLARED, place, self._keep)
+        part = self._list_items
         unknown: list[str] = []
-        if _SETTLED.issuperset(map(type, items)):
-            return unknown
-        if list not in self._other:
-            self._other[list] = Normalizer(
-                self._node.items or _UNDECLARED, f"{self._place.removesuffix('.')}[*].", self._keep
-            )
-        normalizer = self._other[list]
         for index, item in enumerate(items):
             kind = type(item)
             if kind is dict or kind is list:
-                if found := normalizer.fields(item) if kind is dict else normalizer._items(item):
+                if found := part.fields(item) if kind is dict else part._items(item):
                     _note(unknown, f"[{index}]", found)
             elif kind not in _SETTLED:
-                items[index] = normalizer._scalar(item)
+                items[index] = part._scalar(item)
         return unknown
 
     def _scalar(self, value: float | None) -> Any:
@@ -122,28 +103,16 @@ class Normalizer:
             if node and not node.nullable:
                 del value[name]
 
-    def _resource(self, value: Json, unknown: list[str]) -> None:
-        unknown += coerce_resource(value, self._place)
-        # Only embedded metadata can have defaults. Its type, not the schema, says what is known.
-        if self._place and "metadata" in value and (normalizer := self._child("metadata")):
-            normalizer.fields(value["metadata"])
-
-    def _child(self, name: str) -> "Normalizer | None":
-        """None where the field is kept as it is."""
-        keep = Keep.ALL if self._keep is Keep.ALL else Keep.NONE
-        if self._is_resource and name in RESOURCE_FIELDS:
-            keep = Keep.ALL
-        if name in self._node.properties:
-            if name not in self._children:
-                node = self._node.properties[name]
-                self._children[name] = Normalizer(node, f"{self._place}{name}.", keep)
-            return self._children[name]
-        if "additionalProperties" not in self._node.source:
-            return None
-        if dict not in self._other:
+    def _part(self, name: str) -> "Normalizer | None":
+        """For a field that has none yet. None where the field is kept as it is."""
+        keep = Keep.ALL if self._keep is Keep.ALL or name in self._implied else Keep.NONE
+        if node := self._node.properties.get(name):
+            self._properties[name] = normalizer_for(node, f"{self._place}{name}.", keep)
+            return self._properties[name]
+        if self._map_values is None and "additionalProperties" in self._node.source:
             node = self._node.additional or _UNDECLARED
-            self._other[dict] = Normalizer(node, f"{self._place}*.", keep)
-        return self._other[dict]
+            self._map_values = normalizer_for(node, f"{self._place}*.", keep)
+        return self._map_values
 
     def _new_default(self) -> Any:
         default = self._node.default
@@ -153,13 +122,41 @@ class Normalizer:
             self._default = encode(self.normalized(clone(default))[0])
         return decode(self._default)
 
-    def normalized(self, value: Any) -> tuple[Any, list[str]]:
-        """Any value, changed in place where it can be, and the unknown fields that it had."""
-        if type(value) is dict:
-            return value, self.fields(value)
-        if type(value) is list:
-            return value, self._items(value)
-        return value if type(value) in _SETTLED else self._scalar(value), []
+
+class RootNormalizer(Normalizer):
+    """The schema of a kind has no say in its apiVersion, kind and metadata."""
+
+    _implied = RESOURCE_FIELDS
+
+    def fields(self, value: Json) -> list[str]:
+        return coerce_resource(value, "") + super().fields(value)
+
+    def _part(self, name: str) -> Normalizer | None:
+        return None if name in RESOURCE_FIELDS else super()._part(name)
+
+
+class _EmbeddedNormalizer(Normalizer):
+    """The schema may default the metadata of an embedded resource, whose type still prunes it."""
+
+    _implied = RESOURCE_FIELDS
+
+    def fields(self, value: Json) -> list[str]:
+        unknown = coerce_resource({"metadata": value.get("metadata")}, self._place)
+        unknown += super().fields(value)
+        coerce_resource(value, self._place)
+        return unknown
+
+
+def normalizer_for(node: Node, place: str = "", keep: Keep = Keep.NONE) -> Normalizer:
+    """`place` begins the messages of errors."""
+    return (_EmbeddedNormalizer if node.embedded_resource else Normalizer)(node, place, keep)
+
+
+def _prune(value: Json, known: frozenset[str]) -> list[str]:
+    names = [name for name in value if name not in known]
+    for name in names:
+        del value[name]
+    return [f".{name}" for name in names[:MAX_UNKNOWN_FIELDS]]
 
 
 def _note(unknown: list[str], step: str, paths: list[str]) -> None:

@@ -14,7 +14,7 @@ from apiplane.schema.node import Node
 from apiplane.schema.structural.checker import Checker
 from apiplane.schema.structural.embedded import TYPE_FIELDS
 from apiplane.schema.structural.faults import NO_FIELD, Concern, Faults, Within, explain, ratchet
-from apiplane.schema.structural.normalizer import Normalizer
+from apiplane.schema.structural.normalizer import RootNormalizer
 from apiplane.schema.structural.published import complete_tree, publish
 from apiplane.schema.tree import build_tree
 
@@ -47,8 +47,8 @@ class StructuralSchema:
         return complete_tree(self._declared, is_root=True)
 
     @cached_property
-    def _normalizer(self) -> Normalizer:
-        return Normalizer(self._declared, is_root=True)
+    def _normalizer(self) -> RootNormalizer:
+        return RootNormalizer(self._declared)
 
     @cached_property
     def _rules(self) -> "Rules | None":
