@@ -1,10 +1,10 @@
 """What serving a request gives. Objects are encoded JSON; a transport may recode them."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from apiplane.api.objects import Json
+from apiplane.api.objects import Json, encode
 from apiplane.api.request import Request
 
 
@@ -25,6 +25,28 @@ class Listing:
     items: Sequence[bytes]
     items_field: str = "items"
     """`rows` for a Table."""
+    implied_prefix: int = 0
+    """How many bytes each item spends on its apiVersion and kind, if the list leaves them out."""
+
+    def pieces(self, size: int) -> Iterator[bytes]:
+        """The list as JSON, in pieces of roughly `size` bytes."""
+        items, skip = self.items, self.implied_prefix
+        opening = b'%b,"%b":[' % (encode(self.envelope)[:-1], self.items_field.encode())
+        start = 0
+        while True:
+            end, room = start, size
+            while room > 0 and end < len(items):
+                room -= len(items[end])
+                end += 1
+            group = (
+                [b"{" + item[skip:] for item in items[start:end]] if skip else [*items[start:end]]
+            )
+            if end == len(items):
+                yield b"".join((opening, b",".join(group), b"]}"))
+                return
+            group[0] = opening + group[0]
+            yield b",".join(group)
+            opening, start = b",", end
 
 
 class WatchEvent(NamedTuple):

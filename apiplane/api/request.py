@@ -17,6 +17,8 @@ MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
 
+_STREAMED = frozenset(("attach", "exec", "log", "portforward", "proxy"))
+
 MASTERS = "system:masters"
 AUTHENTICATED = "system:authenticated"
 
@@ -76,6 +78,8 @@ class Request:
     namespace: str = ""
     name: str = ""
     subresource: str = ""
+    tail: str = ""
+    """What follows the subresource in the path."""
     path: str = ""
     options: Options = field(default_factory=Options)
     parameters: Sequence[tuple[str, str]] = ()
@@ -92,6 +96,11 @@ class Request:
     @property
     def api_version(self) -> str:
         return join_api_version(self.group, self.version)
+
+    @property
+    def is_long_running(self) -> bool:
+        """A stream, which no request timeout ends."""
+        return self.verb == "watch" or self.subresource in _STREAMED
 
     @property
     def subject(self) -> Subject:

@@ -1,9 +1,19 @@
-"""Gives tasks that run for ever an owner."""
+"""Shares the event loop: gives lasting tasks an owner, and keeps long work from holding it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_TURN = 0.004
+_HEAVY_BYTES = 128 * 1024
+# One thread: more would share the interpreter's lock, and only add to the peak of memory.
+_side_thread = ThreadPoolExecutor(1, "heavy")
 
 
 @asynccontextmanager
@@ -24,3 +34,22 @@ async def background(*jobs: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
         if len(errors.exceptions) == 1:
             raise errors.exceptions[0] from errors.exceptions[0].__cause__
         raise
+
+
+async def paced(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`map`, which lets other tasks run every few milliseconds."""
+    results = []
+    pause_at = time.monotonic() + _TURN
+    for item in items:
+        results.append(function(item))
+        if time.monotonic() > pause_at:
+            await asyncio.sleep(0)
+            pause_at = time.monotonic() + _TURN
+    return results
+
+
+async def weighed(size: int, function: Callable[..., Result], *arguments: Any) -> Result:
+    """Call a function whose work grows with `size` bytes: on a side thread, if they are many."""
+    if size < _HEAVY_BYTES:
+        return function(*arguments)
+    return await asyncio.get_running_loop().run_in_executor(_side_thread, function, *arguments)

@@ -63,6 +63,8 @@ class Behavior:
     returns_deleted = False
     """A DELETE answers with the object, not a Status."""
     has_generation = True
+    default_propagation: str | None = "Background"
+    """What becomes of dependents when a DELETE does not say. None for a kind that has none."""
 
     def __init__(self, *, has_status: bool = False) -> None:
         self.has_status = has_status
@@ -109,12 +111,16 @@ class Behavior:
     def warnings(self, obj: Json, old: Json | None) -> Iterable[str]:
         return ()
 
-    def grace_period(self, obj: Json, requested: int | None) -> int:
-        """Seconds that a deleted object stays, for its owner to stop it."""
-        return 0
+    def grace_period(self, obj: Json, requested: int | None) -> int | None:
+        """Seconds that a deleted object stays for its owner to stop it, if the kind has that."""
+        return None
 
     def begin_deletion(self, obj: Json) -> None:
-        """Mark an object at its first DELETE, perhaps with a finalizer."""
+        """Called at the first DELETE, with deletionTimestamp set. May add a finalizer."""
+        meta = obj["metadata"]
+        meta.setdefault("deletionGracePeriodSeconds", 0)
+        if meta.get("generation"):
+            meta["generation"] += 1
 
     def held(self, obj: Json) -> bool:
         """Whether something must be done before the object can go."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
 
-from apiplane.api.objects import Json, join_api_version
+from apiplane.api.objects import Json, encode, join_api_version
 from apiplane.api.replies import Reply, Service
 from apiplane.api.request import Request
 from apiplane.rest.behavior import Behavior, FieldPath
@@ -87,6 +87,7 @@ class Resource:
     """Subresources beyond /status that write part of the object, as `Behavior.confine` says."""
     scale: Scale | None = None
     subresources: Mapping[str, Subresource] = field(default_factory=dict)
+    """One under the empty name serves the resource itself, for a kind that is not stored."""
     conversion: Conversion | None = None
     """Needed where stored objects may have another apiVersion, or an older schema."""
     current_since: int = 0
@@ -103,3 +104,41 @@ class Resource:
     @cached_property
     def api_version(self) -> str:
         return join_api_version(self.group, self.version)
+
+    @cached_property
+    def type_prefix(self) -> bytes:
+        """How the JSON of each object begins."""
+        return encode({"apiVersion": self.api_version, "kind": self.kind})[:-1] + b","
+
+    @cached_property
+    def blank(self) -> Json:
+        """What a new object is compared with to find the fields that its creator set."""
+        obj: Json = {"metadata": {}}
+        if self.typed:
+            self.schema.normalize(obj)
+        return obj
+
+    @cached_property
+    def token(self) -> object:
+        """Stands for this resource in memos, without keeping it alive."""
+        return object()
+
+    @property
+    def served_verbs(self) -> Sequence[str]:
+        """`verbs`, less what the store cannot do."""
+        can_watch = type(self.storage).changes is not Storage.changes
+        return [verb for verb in self.verbs if can_watch or verb != "watch"]
+
+    @cached_property
+    def endpoints(self) -> Mapping[str, Sequence[str]]:
+        """The verbs of the resource, under the empty name, and of each subresource."""
+        parts = [
+            *(["status"] if self.behavior.has_status else []),
+            *(["scale"] if self.scale else []),
+            *self.partial_updates,
+        ]
+        return {
+            "": self.served_verbs,
+            **dict.fromkeys(parts, ("get", "patch", "update")),
+            **{name: subresource.verbs for name, subresource in self.subresources.items()},
+        }

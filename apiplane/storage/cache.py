@@ -74,6 +74,7 @@ class CachedStorage(Storage):
         self._floor = timeline.start
         self._sleepers: dict[tuple[str, str], set[asyncio.Future[int]]] = {}
         self._subscribers: list[Callable[[Change], None]] = []
+        self._endings = 0
 
     async def fence(self) -> None:
         """Wait until the cache holds every write that finished before this call."""
@@ -127,7 +128,7 @@ class CachedStorage(Storage):
     async def changes(
         self, scope: Scope, since: int, idle: float
     ) -> AsyncGenerator[Progress, None]:
-        cursor = since
+        cursor, endings = since, self._endings
         while True:
             start = self._position_after(cursor)
             if unseen := self._history[start : start + _CHANGES_PER_TURN]:
@@ -138,6 +139,8 @@ class CachedStorage(Storage):
                     yield Progress(unseen, cursor)
                 await asyncio.sleep(0)
                 continue
+            if endings != self._endings:
+                return
             cursor = max(cursor, await self._sleep(scope, idle))
             if cursor >= self.timeline.version:
                 yield Progress((), cursor)
@@ -168,6 +171,14 @@ class CachedStorage(Storage):
         for subscriber in self._subscribers:
             for change in _differences(previous, records, self._floor):
                 _report(subscriber, change)
+        self._wake_all()
+
+    def end_watches(self) -> None:
+        """Let each present watch finish once it has reported all changes so far."""
+        self._endings += 1
+        self._wake_all()
+
+    def _wake_all(self) -> None:
         while self._sleepers:
             _wake(self._sleepers.popitem()[1], 0)
 

@@ -93,7 +93,7 @@ class Storage(ABC):
         """Remove the key if it is at `expected`, or raise Stale. Returns the deletion's version."""
 
     def changes(self, scope: Scope, since: int, idle: float) -> AsyncGenerator[Progress, None]:
-        """Every change in the scope after `since`, in order, for ever.
+        """Every change in the scope after `since`, in order, for as long as the store likes.
 
         Yields with no changes after `idle` quiet seconds. Raises Expired rather than skip
         a change. A store that leaves this out is served without watch.

@@ -60,9 +60,7 @@ class Committer:
         """
         size = sum(2 * len(op.key) + len(op.payload or b"") + _FRAMING_BYTES for op in operations)
         if size > MAX_WRITE_BYTES:
-            raise TooLarge(
-                f"the object takes {size} bytes to store; the limit is {MAX_WRITE_BYTES}"
-            )
+            raise TooLarge(f"the object takes {size} bytes to store, over {MAX_WRITE_BYTES}")
         if len(operations) > _MAX_OPERATIONS - 2:
             raise TooLarge(f"the write touches {len(operations)} objects, more than etcd allows")
         outcome: asyncio.Future[int] = asyncio.get_running_loop().create_future()

@@ -1,0 +1,99 @@
+"""For each way of writing, the object that it proposes in place of the current one."""
+
+from functools import lru_cache
+
+from apiplane.api import causes
+from apiplane.api.encoding import check_depth, load_json, load_yaml
+from apiplane.api.errors import BadRequest, Invalid, Subject
+from apiplane.api.objects import Json, clone, encode, timestamp
+from apiplane.api.request import APPLY_PATCH, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Request
+from apiplane.patch.apply import apply
+from apiplane.patch.json_patch import apply_json_patch
+from apiplane.patch.merge_patch import apply_merge_patch
+from apiplane.patch.ownership import Writer, record_update
+from apiplane.patch.strategic import apply_strategic_patch
+from apiplane.rest import bodies
+from apiplane.rest.resource import Resource
+
+_MAX_MANAGER_BYTES = 128
+
+
+def is_apply(request: Request) -> bool:
+    return request.verb == "patch" and request.media_type == APPLY_PATCH
+
+
+def check_patch_type(resource: Resource, request: Request) -> None:
+    accepted = (JSON_PATCH, MERGE_PATCH, APPLY_PATCH, *[STRATEGIC_PATCH] * resource.typed)
+    if request.media_type not in accepted:
+        raise bodies.unsupported(request, accepted)
+
+
+def writer_of(resource: Resource, request: Request) -> Writer:
+    manager = request.options.field_manager or _program_name(request.user_agent[:256])
+    endpoint = "" if request.subresource == "scale" else request.subresource
+    unowned = resource.behavior.unowned_fields(endpoint)
+    return Writer(manager, resource.api_version, request.subresource, unowned, timestamp())
+
+
+@lru_cache(256)
+def _program_name(user_agent: str) -> str:
+    name = "".join(filter(str.isprintable, user_agent.partition("/")[0]))
+    return name.encode()[:_MAX_MANAGER_BYTES].decode(errors="ignore") or "unknown"
+
+
+def propose(resource: Resource, request: Request, old: Json | None) -> Json:
+    """Normalized, defaulted, and with its managedFields."""
+    if is_apply(request):
+        duplicates = bodies.duplicates_wanted(request)
+        config = bodies.require_object(load_yaml(request.body, duplicates))
+        return applied(resource, request, old, config, duplicates)
+    obj = replacement(resource, request, old)
+    record_update(old, obj, resource.schema.root, writer_of(resource, request), resource.blank)
+    return obj
+
+
+def replacement(resource: Resource, request: Request, old: Json | None) -> Json:
+    """What a create, an update or a patch other than apply asks for."""
+    if request.verb == "patch" and old is not None:
+        obj = _patched(resource, request, clone(old))
+    else:
+        obj = bodies.decode_object(resource, request)
+    bodies.place(resource, request, obj)
+    return obj
+
+
+def applied(
+    resource: Resource,
+    request: Request,
+    old: Json | None,
+    config: Json,
+    duplicates: list[str] | None,
+) -> Json:
+    if config.get("kind") != resource.kind:
+        raise BadRequest(f"the applied object must have the kind {resource.kind}")
+    writer, force = writer_of(resource, request), bool(request.options.force)
+    obj = apply(old, config, resource.schema.root, writer, resource.blank, force=force)
+    if old is None and type(obj["metadata"]) is dict:
+        obj["metadata"].setdefault("name", request.name)
+    bodies.conform(resource, request, obj, duplicates)
+    bodies.place(resource, request, obj)
+    return obj
+
+
+def _patched(resource: Resource, request: Request, obj: Json) -> Json:
+    duplicates = bodies.duplicates_wanted(request)
+    patch = load_json(request.body, duplicates)
+    if request.media_type == JSON_PATCH:
+        result = apply_json_patch(obj, patch)
+        check_depth(result, encode(result))
+    elif request.media_type == MERGE_PATCH:
+        result = apply_merge_patch(obj, bodies.require_object(patch))
+    else:
+        result = apply_strategic_patch(obj, bodies.require_object(patch), resource.schema.root)
+    try:
+        obj = bodies.require_object(result)
+        bodies.conform(resource, request, obj, duplicates)
+    except BadRequest as error:
+        cause = causes.Cause("FieldValueInvalid", "patch", f"Invalid value: {error.message}")
+        raise Invalid.of(Subject("", ""), [cause]) from None
+    return obj

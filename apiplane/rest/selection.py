@@ -1,0 +1,56 @@
+"""Which objects a list, a watch or a deletecollection is about."""
+
+from collections.abc import Sequence
+from itertools import compress
+
+from apiplane.api.errors import BadRequest
+from apiplane.api.objects import decode
+from apiplane.api.request import Request
+from apiplane.api.selectors import Selector, parse_field_selector, parse_label_selector
+from apiplane.api.tasks import paced
+from apiplane.rest.forms import require_readable, served_bodies
+from apiplane.rest.resource import Resource
+from apiplane.storage.contract import Scope
+from apiplane.storage.record import Record
+
+_NAME, _NAMESPACE = _KEY_FIELDS = ("metadata.name", "metadata.namespace")
+
+
+class Selection:
+    def __init__(self, resource: Resource, request: Request) -> None:
+        self._resource = resource
+        self._labels = parse_label_selector(request.options.label_selector)
+        fields = parse_field_selector(request.options.field_selector)
+        if request.name:
+            fields = Selector(fields + parse_field_selector(f"{_NAME}={request.name}"))
+        for requirement in fields:
+            if requirement.key not in (known := (*_KEY_FIELDS, *resource.selectable_fields)):
+                raise BadRequest(
+                    f"field label not supported: {requirement.key}; only {', '.join(known)} are"
+                )
+        self._by_key = Selector(term for term in fields if term.key in _KEY_FIELDS)
+        self._by_content = Selector(term for term in fields if term.key not in _KEY_FIELDS)
+        self.is_whole_scope = not (self._labels or fields)
+        namespace = (request.namespace or fields.exact(_NAMESPACE)) if resource.namespaced else ""
+        name = fields.exact(_NAME) if namespace or not resource.namespaced else ""
+        self.scope = Scope(namespace, name)
+
+    async def filter(self, records: Sequence[Record]) -> Sequence[Record]:
+        """Those of the scope's records that the selectors match."""
+        if self._by_key:
+            records = [record for record in records if self._key_matches(record)]
+        if self._labels:
+            require_readable(self._resource, records)
+            matches = self._labels.matches
+            records = [record for record in records if matches(record.labels)]
+        if self._by_content:
+            bodies = await served_bodies(self._resource, records)
+            records = list(compress(records, await paced(self._content_matches, bodies)))
+        return records
+
+    def _key_matches(self, record: Record) -> bool:
+        return self._by_key.matches({_NAME: record.key.name, _NAMESPACE: record.key.namespace})
+
+    def _content_matches(self, body: bytes) -> bool:
+        obj, readers = decode(body), self._resource.selectable_fields
+        return all(term.allows(readers[term.key](obj)) for term in self._by_content)
