@@ -21,9 +21,7 @@ def clone(value: Any) -> Any:
 
 def same(left: Any, right: Any) -> bool:
     """JSON equality. Python's `==` alone takes `true` for 1."""
-    return bool(left == right) and (
-        encode(left) == encode(right) or _encode_sorted(left) == _encode_sorted(right)
-    )
+    return bool(left == right) and _encode_sorted(left) == _encode_sorted(right)
 
 
 def dig(value: Any, *names: str) -> Any:
