@@ -120,3 +120,81 @@ WIDGET = {
     },
     "status": {"replicas!": (0, 1), "conditions": CONDITIONS},
 }
+
+CONFIG_MAP = {
+    "metadata!": METADATA,
+    "data": WORDS | {"a.b": ("", "z")},
+    "binaryData": {"bin!": ("AA==", "AQ==")},
+}
+
+_CONTAINER = {
+    "image!": ("one", "two"),
+    "args": ["-a", "-b"],
+    "env": [{"name!": name, "value": WORD} for name in "ABCD"],
+    "ports": [
+        {"containerPort!": 80, "protocol": "TCP", "name": ("http", "web")},
+        {"containerPort!": 53, "protocol!": "UDP"},
+    ],
+    "resources": {"limits!": {"cpu!": ("1", 2, 0.5, "500m"), "memory": "1Gi"}},
+    "securityContext": {"runAsUser!": (0, 1), "privileged": False},
+}
+DEPLOYMENT = {
+    "metadata!": METADATA,
+    "spec!": {
+        "replicas": (0, 1, 2),
+        "paused": (True, False),
+        "selector!": {"matchLabels!": {"app!": "web"}},
+        "strategy": (
+            {"type!": "RollingUpdate", "rollingUpdate": {"maxSurge!": (1, "50%")}},
+            {"type!": "RollingUpdate"},
+        ),
+        "template!": {
+            "metadata!": {"labels!": {"app!": "web", "tier": WORD}},
+            "spec!": {
+                "containers!": [{"name!": name, **_CONTAINER} for name in ("main", "side")],
+                "nodeSelector": WORDS,
+                "tolerations": [{"key!": WORD, "operator!": "Exists"}],
+                "volumes": [
+                    {"name!": "scratch", "emptyDir!": {"medium!": ("Memory", "")}},
+                    {"name!": "config", "configMap!": {"name!": WORD, "optional": True}},
+                ],
+            },
+        },
+    },
+    "status": {"replicas!": (1, 2), "conditions": CONDITIONS},
+}
+
+SERVICE = {
+    "metadata!": METADATA,
+    "spec!": {
+        "type": ("ClusterIP", "ClusterIP", "NodePort"),
+        "selector": WORDS,
+        "sessionAffinity": ("None", "ClientIP"),
+        "externalIPs": ["192.0.2.1", "192.0.2.2"],
+        "ports!": [
+            {"name!": "http", "port!": 80, "protocol": "TCP", "targetPort": (8080, "web")},
+            {"name!": "dns", "port!": 53, "protocol!": "UDP"},
+            {"name!": "tls", "port!": 443, "appProtocol": WORD},
+        ],
+    },
+    "status": {
+        "conditions!": [
+            condition | {"reason!": "Test", "lastTransitionTime!": "2020-01-01T00:00:00Z"}
+            for condition in CONDITIONS
+        ]
+    },
+}
+
+
+def deployment(**container):
+    labels = {"app": "web"}
+    pod = {"containers": [{"name": "main", "image": "one", **container}]}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": "web"},
+        "spec": {
+            "selector": {"matchLabels": dict(labels)},
+            "template": {"metadata": {"labels": labels}, "spec": pod},
+        },
+    }
