@@ -1,6 +1,5 @@
 """Server-side apply."""
 
-from functools import reduce
 from itertools import groupby, islice
 
 from apiplane.api.causes import Cause
@@ -12,9 +11,10 @@ from apiplane.patch.configuration import check_configuration, claimed_fields
 from apiplane.patch.elements import Unidentifiable
 from apiplane.patch.entries import APPLY, UPDATE, identity, store_entries, with_fields
 from apiplane.patch.errors import misfit
-from apiplane.patch.fieldsets import Fields
-from apiplane.patch.merging import overlay, release
-from apiplane.patch.ownership import Writer, after_update, ownable, take_away
+from apiplane.patch.merging import overlay
+from apiplane.patch.ownership import after_update, ownable, take_away
+from apiplane.patch.releasing import release
+from apiplane.patch.writer import Effect, Writer
 from apiplane.schema.node import Node
 
 
@@ -37,7 +37,7 @@ def apply(
     try:
         if live is not None and not entries:
             founder = writer._replace(manager="before-first-apply")
-            entries = after_update([], founder.changes(blank, current, root), root, founder)
+            entries = after_update([], blank, current, root, founder)
         obj, entries = _merge(current, entries or [], config, root, writer, force)
     except Unidentifiable as why:
         raise misfit(f"the stored object has a list that cannot be merged: {why}") from None
@@ -53,21 +53,20 @@ def _merge(
 ) -> tuple[Json, list[Json]]:
     claimed = writer.within_reach(claimed_fields(config, root))
     own = writer.entry(APPLY, ownable(claimed))
-    others = {identity(entry): _fitted(entry, root) for entry in entries}
+    roots = writer.foreign_roots(entries)
+    others = {
+        identity(entry): _fitted(entry, roots.get(entry["apiVersion"], root)) for entry in entries
+    }
     previous = others.pop(identity(own), {})
+    entries = list(others.values())
 
     obj = overlay(live, config, root)
     if previous:
-        owned = reduce(fieldsets.union, (entry["fieldsV1"] for entry in others.values()), claimed)
-        # The object's name stays even where the configuration has no metadata.
-        owned = fieldsets.union(owned, fieldsets.of_path(("metadata",)))
-        obj = release(obj, root, previous["fieldsV1"], owned, claimed)
-
-    changes = writer.changes(live, obj, root)
-    entries = list(others.values())
+        obj = release(obj, root, writer, previous, claimed, entries)
+    effect = writer.effect(live, obj, root, entries)
     if not force:
-        _refuse_conflicts(entries, changes.written, live, root, writer)
-    entries = take_away(entries, changes, root)
+        _refuse_conflicts(entries, effect, live, writer)
+    entries = take_away(entries, effect)
     if same(live, obj):
         del own["time"]
         own |= {"time": previous["time"]} if "time" in previous else {}
@@ -79,12 +78,13 @@ def _fitted(entry: Json, root: Node) -> Json:
     return with_fields(entry, fieldsets.fit_to_schema(fields, root, within=fields))
 
 
-def _refuse_conflicts(
-    others: list[Json], written: Fields, live: Json, root: Node, writer: Writer
-) -> None:
-    contested = [(entry, fieldsets.intersection(entry["fieldsV1"], written)) for entry in others]
+def _refuse_conflicts(others: list[Json], effect: Effect, live: Json, writer: Writer) -> None:
+    contested = [
+        (entry, fieldsets.intersection(entry["fieldsV1"], effect.seen_by(entry).written))
+        for entry in others
+    ]
     if writer.manager == KUBECTL and any(fields for _, fields in contested):
-        its_own = applied_client_side(live, root, writer.api_version)
+        its_own = applied_client_side(live, effect.own.root, writer.api_version)
         contested = [(entry, fieldsets.difference(fields, its_own)) for entry, fields in contested]
     paths = (
         (_show_manager(entry), path)

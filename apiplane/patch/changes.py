@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from apiplane.api.objects import Json, same
 from apiplane.patch.elements import ANY, group_items, is_granular, item_element
-from apiplane.patch.fieldsets import Fields
+from apiplane.patch.fieldsets import Fields, union
 from apiplane.schema.node import Node
 
 _CONTAINERS = (dict, list)
@@ -13,14 +13,17 @@ _CONTAINERS = (dict, list)
 class Changes(NamedTuple):
     written: Fields
     """Added or modified."""
-    removed: Fields
+    touched: Fields
+    """Written or removed."""
+    root: Node
 
 
 def compare(old: Json, new: Json, root: Node) -> Changes:
     """Raises Unidentifiable."""
-    changes = Changes({}, {})
-    _compare_fields(old, new, root, *changes)
-    return changes
+    written: Fields = {}
+    removed: Fields = {}
+    _compare_fields(old, new, root, written, removed)
+    return Changes(written, union(written, removed) if removed else written, root)
 
 
 def _whole(value: Any, node: Node) -> Fields:

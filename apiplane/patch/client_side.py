@@ -24,7 +24,7 @@ def applied_client_side(live: Json, root: Node, api_version: str) -> Fields:
         check_configuration(last, root)
     except ApiError:
         return {}
-    changed_since = fieldsets.union(*compare(last, live, root))
+    changed_since = compare(last, live, root).touched
     return fieldsets.difference(claimed_fields(last, root), changed_since)
 
 

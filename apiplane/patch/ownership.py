@@ -1,23 +1,19 @@
 """Who owns which fields after a create, an update or a patch other than apply."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 from apiplane.api.objects import Json
 from apiplane.patch import fieldsets
-from apiplane.patch.changes import Changes, compare
 from apiplane.patch.elements import Unidentifiable
 from apiplane.patch.entries import (
     MAX_UPDATE_ENTRIES,
     UPDATE,
     cap_updates,
     identity,
-    new_entry,
     parse_entries,
     store_entries,
     with_fields,
 )
 from apiplane.patch.fieldsets import Fields
+from apiplane.patch.writer import Effect, Writer
 from apiplane.schema.node import Node
 
 _NEVER_OWNED_METADATA = frozenset(
@@ -35,30 +31,6 @@ _NEVER_OWNED_METADATA = frozenset(
 )
 
 
-class Writer(NamedTuple):
-    manager: str
-    api_version: str
-    subresource: str
-    unowned: Sequence[tuple[str, ...]]
-    """What a writer to this endpoint neither gains nor takes from others."""
-    time: str
-
-    def entry(self, operation: str, fields: Fields) -> Json:
-        return new_entry(
-            self.manager, operation, self.api_version, self.subresource, self.time, fields
-        )
-
-    def within_reach(self, fields: Fields) -> Fields:
-        for path in self.unowned:
-            fields = fieldsets.without_subtree(fields, path)
-        return fields
-
-    def changes(self, old: Json, new: Json, root: Node) -> Changes:
-        """Raises Unidentifiable."""
-        written, removed = compare(old, new, root)
-        return Changes(self.within_reach(written), removed and self.within_reach(removed))
-
-
 def record_update(live: Json | None, obj: Json, root: Node, writer: Writer, blank: Json) -> None:
     """Set the managedFields of `obj`, which replaces `live`, or is new and replaces `blank`."""
     meta = obj["metadata"]
@@ -73,22 +45,26 @@ def record_update(live: Json | None, obj: Json, root: Node, writer: Writer, blan
     if live is not None and not entries:
         # Ownership that was cleared stays so until the next apply.
         return
+    if live is None and entries:
+        # The blank has no version to be converted from.
+        writer = writer._replace(versions=None)
     if stored:
         # Then the comparison passes over them.
         meta["managedFields"] = stored
     try:
-        entries = after_update(
-            entries or [], writer.changes(live or blank, obj, root), root, writer
-        )
+        entries = after_update(entries or [], live or blank, obj, root, writer)
     except Unidentifiable:
         entries = []
     store_entries(obj, entries)
 
 
-def after_update(entries: list[Json], changes: Changes, root: Node, writer: Writer) -> list[Json]:
+def after_update(
+    entries: list[Json], old: Json, new: Json, root: Node, writer: Writer
+) -> list[Json]:
     """The writer gains what it wrote, and everyone else loses that and what was removed."""
-    gained = ownable(changes.written)
-    entries = take_away(entries, changes, root) if entries else []
+    effect = writer.effect(old, new, root, entries)
+    gained = ownable(effect.own.written)
+    entries = take_away(entries, effect)
     if gained:
         own = writer.entry(UPDATE, gained)
         for index, entry in enumerate(entries):
@@ -99,18 +75,15 @@ def after_update(entries: list[Json], changes: Changes, root: Node, writer: Writ
     return cap_updates(entries) if len(entries) > MAX_UPDATE_ENTRIES else entries
 
 
-def take_away(entries: list[Json], changes: Changes, root: Node) -> list[Json]:
+def take_away(entries: list[Json], effect: Effect) -> list[Json]:
     """The entries without the changed fields, and without those that are left with none."""
-    lost = fieldsets.union(*changes) if changes.removed else changes.written
-    return [
-        with_fields(entry, fields)
-        for entry in entries
-        if (
-            fields := fieldsets.difference(
-                fieldsets.fit_to_schema(entry["fieldsV1"], root, lost), lost
-            )
-        )
-    ]
+    kept = []
+    for entry in entries:
+        changes = effect.seen_by(entry)
+        fields = fieldsets.fit_to_schema(entry["fieldsV1"], changes.root, changes.touched)
+        if fields := fieldsets.difference(fields, changes.touched):
+            kept.append(with_fields(entry, fields))
+    return kept
 
 
 def ownable(fields: Fields) -> Fields:

@@ -10,8 +10,9 @@ from apiplane.api.request import APPLY_PATCH, JSON_PATCH, MERGE_PATCH, STRATEGIC
 from apiplane.patch.apply import apply
 from apiplane.patch.json_patch import apply_json_patch
 from apiplane.patch.merge_patch import apply_merge_patch
-from apiplane.patch.ownership import Writer, record_update
+from apiplane.patch.ownership import record_update
 from apiplane.patch.strategic import apply_strategic_patch
+from apiplane.patch.writer import Writer
 from apiplane.rest import bodies
 from apiplane.rest.resource import Resource
 

@@ -8,7 +8,8 @@ from apiplane.patch import fieldsets
 from apiplane.patch.apply import apply
 from apiplane.patch.client_side import LAST_APPLIED
 from apiplane.patch.elements import go_json
-from apiplane.patch.ownership import Writer, record_update
+from apiplane.patch.ownership import record_update
+from apiplane.patch.writer import Writer
 from apiplane.schema.builtin import OBJECT_META, builtin_schema
 from apiplane.schema.node import Node
 from apiplane.schema.tree import build_tree

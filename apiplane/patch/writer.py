@@ -1,0 +1,75 @@
+"""Who writes, and how the write looks to those who own fields in other versions of the kind."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Protocol
+
+from apiplane.api.objects import Json
+from apiplane.patch import fieldsets
+from apiplane.patch.changes import Changes, compare
+from apiplane.patch.entries import new_entry
+from apiplane.patch.fieldsets import Fields
+from apiplane.schema.node import Node
+
+
+class Versions(Protocol):
+    """For a kind whose fields move between versions. An entry's paths are its own version's."""
+
+    def root(self, api_version: str) -> Node | None:
+        """None where that version's paths can be taken for the writer's."""
+
+    def convert(self, objects: list[Json], api_version: str) -> list[Json]:
+        """Does not change the objects."""
+
+
+class Writer(NamedTuple):
+    manager: str
+    api_version: str
+    subresource: str
+    unowned: Sequence[tuple[str, ...]]
+    """What a writer to this endpoint neither gains nor takes from others."""
+    time: str
+    versions: Versions | None = None
+
+    def entry(self, operation: str, fields: Fields) -> Json:
+        return new_entry(
+            self.manager, operation, self.api_version, self.subresource, self.time, fields
+        )
+
+    def within_reach(self, fields: Fields) -> Fields:
+        for path in self.unowned:
+            fields = fieldsets.without_subtree(fields, path)
+        return fields
+
+    def foreign_roots(self, entries: Iterable[Json]) -> dict[str, Node]:
+        """Of the entries' versions, those whose paths are not the writer's."""
+        if self.versions is None:
+            return {}
+        names = sorted({entry["apiVersion"] for entry in entries} - {self.api_version})
+        return {name: root for name in names if (root := self.versions.root(name))}
+
+    def convert(self, objects: list[Json], api_version: str) -> list[Json]:
+        if self.versions is None or objects[0]["apiVersion"] == api_version:
+            return objects
+        return self.versions.convert(objects, api_version)
+
+    def effect(self, old: Json, new: Json, root: Node, entries: list[Json]) -> "Effect":
+        """Raises Unidentifiable."""
+        elsewhere = {}
+        for api_version, foreign in self.foreign_roots(entries).items():
+            before, after = self.convert([old, new], api_version)
+            elsewhere[api_version] = self._changes(before, after, foreign)
+        return Effect(self._changes(old, new, root), elsewhere)
+
+    def _changes(self, old: Json, new: Json, root: Node) -> Changes:
+        written, touched, _ = compare(old, new, root)
+        return Changes(self.within_reach(written), self.within_reach(touched), root)
+
+
+class Effect(NamedTuple):
+    """What one write changes."""
+
+    own: Changes
+    elsewhere: dict[str, Changes]
+
+    def seen_by(self, entry: Json) -> Changes:
+        return self.elsewhere.get(entry["apiVersion"], self.own)
