@@ -33,7 +33,10 @@ def writer_of(resource: Resource, request: Request) -> Writer:
     manager = request.options.field_manager or _program_name(request.user_agent[:256])
     endpoint = "" if request.subresource == "scale" else request.subresource
     unowned = resource.behavior.unowned_fields(endpoint)
-    return Writer(manager, resource.api_version, request.subresource, unowned, timestamp())
+    versions = resource.behavior.versions
+    return Writer(
+        manager, resource.api_version, request.subresource, unowned, timestamp(), versions
+    )
 
 
 @lru_cache(256)

@@ -4,7 +4,7 @@ import random
 import uuid
 from collections.abc import Sequence
 
-from apiplane.api import causes
+from apiplane.api import causes, names
 from apiplane.api.errors import AlreadyExists, ApiError, Conflict, Invalid, NotFound, Subject
 from apiplane.api.metadata import validate_metadata, validate_metadata_update
 from apiplane.api.objects import Json, clone, copy_fields, decode, encode, same, timestamp
@@ -26,7 +26,7 @@ _SUFFIX_LENGTH = 5
 _MAX_PREFIX_LENGTH = 63 - _SUFFIX_LENGTH
 _NAME_TRIES = 8
 _MODIFIED = (
-    "the object has been modified; please apply your changes to the latest version and try again"  # noqa: E501
+    "the object has been modified; please apply your changes to the latest version and try again"
 )
 
 
@@ -130,6 +130,8 @@ def _validate(
 ) -> None:
     behavior, meta = resource.behavior, obj["metadata"]
     found = validate_metadata(meta, "metadata", behavior.check_name, resource.namespaced)
+    for index, name in enumerate(meta.get("finalizers", ())):
+        found += names.check(behavior.check_finalizer, name, f"metadata.finalizers[{index}]")
     if old is not None:
         found += validate_metadata_update(meta, old["metadata"])
     found += resource.schema.validate(obj, old, endpoint)

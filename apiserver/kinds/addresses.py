@@ -51,6 +51,10 @@ def is_canonical_cidr(text: str) -> bool:
     return (network := parse_cidr(text)) is not None and str(network) == text
 
 
+def _families(texts: list[str]) -> int:
+    return len({network.version for network in map(parse_cidr, texts) if network})
+
+
 def _reaches_other_hosts(address: Address) -> bool:
     if address.is_unspecified or address.is_loopback or address.is_link_local:
         return False
@@ -61,6 +65,10 @@ def _reaches_other_hosts(address: Address) -> bool:
 
 IP = holds(parse_ip, "must be a valid IP address, such as 10.9.8.7 or 2001:db8::ffff")
 CIDR = holds(parse_cidr, "must be a valid CIDR value, such as 10.9.8.0/24 or 2001:db8::/64")
+ONE_RANGE_PER_FAMILY = holds(
+    lambda texts: len(texts) < 2 or _families(texts) == len(texts),
+    "may have at most one range of each IP family",
+)
 NOT_AN_IP = holds(lambda text: not parse_ip(text), "must be a DNS name, not an IP address")
 ROUTABLE_IP = holds(
     lambda text: (address := parse_ip(text)) and _reaches_other_hosts(address),

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar
 
+from apiplane.api.metadata import FOREGROUND, ORPHAN
 from apiplane.api.objects import Json, copy_fields
 from apiplane.rest.behavior import Behavior, FieldPath
 from apiplane.rest.resource import Column, Conversion, Scale, Subresource
@@ -27,11 +28,19 @@ class BuiltIn(Behavior):
     conversion: ClassVar[Conversion | None] = None
     stored_in: ClassVar[tuple[str, str] | None] = None
     """The group and plural of its store, where that is another resource's."""
+    deprecation: ClassVar[str] = ""
+    any_finalizer: ClassVar[bool] = False
+    """Its own finalizers may lack a domain prefix, as those of custom resources may."""
 
     def __init__(self, schema: Schema, storages: Storages, *, has_status: bool) -> None:
         super().__init__(has_status=has_status)
         self.schema = schema
         self.storages = storages
+
+    def check_finalizer(self, name: str) -> list[str]:
+        if self.any_finalizer or "/" in name or name in ("kubernetes", ORPHAN, FOREGROUND):
+            return []
+        return ["must be a standard finalizer, or have a domain prefix"]
 
     def confine(self, obj: Json, old: Json | None, subresource: str) -> None:
         if subresource and old is not None:

@@ -250,6 +250,19 @@ def unique(key: str = "", *, blame_key: bool = True) -> Check:
     return check
 
 
+def distinct(*keys: str, blame: str = "") -> Check:
+    """No two items of a list agree on all the keys, be they empty. `blame` follows the index."""
+
+    def check(items: list[Json], field: str, found: list[Cause]) -> None:
+        seen = set()
+        for index, item in enumerate(items):
+            if (identity := tuple(map(item.get, keys))) in seen:
+                found.append(causes.duplicate(f"{field}[{index}]{blame}", identity))
+            seen.add(identity)
+
+    return check
+
+
 def exactly_one(what: str, table: Mapping[str, Check], *, optional: bool = False) -> Check:
     """An object that sets one of these fields. The first is checked, later ones are forbidden."""
     order = {name: position for position, name in enumerate(table)}
@@ -268,6 +281,8 @@ def exactly_one(what: str, table: Mapping[str, Check], *, optional: bool = False
 
 ANYTHING = all_of()
 REQUIRED = required()
+NOT_EMPTY = REQUIRED.check
+"""For a field that may be left out, or the items of a list."""
 NON_NEGATIVE = at_least(0)
 POSITIVE = at_least(1)
 PORT_NUMBER = between(1, 65535)

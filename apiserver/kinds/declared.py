@@ -6,9 +6,12 @@ from typing import Any, ClassVar
 
 from apiplane.api import causes
 from apiplane.api.causes import Cause
-from apiplane.api.objects import Json, dig
+from apiplane.api.objects import Json, copy_fields, dig
+from apiplane.rest.behavior import FieldPath
 from apiserver.kinds.base import BuiltIn
 from apiserver.kinds.checks import ANYTHING, Check, run
+
+_USERS_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
 
 
 def reach(value: Any, path: str) -> Iterator[Any]:
@@ -49,6 +52,8 @@ class Declared(BuiltIn):
     status_rules: ClassVar[Check] = ANYTHING
     """Gets `status`, on writes to a subresource."""
     immutable: ClassVar[Sequence[str]] = ()
+    status_keeps_metadata: ClassVar[bool] = False
+    """A write to /status cannot change labels, annotations, finalizers or owners."""
 
     def default(self, obj: Json) -> None:
         for path, values in self.defaults.items():
@@ -56,6 +61,15 @@ class Declared(BuiltIn):
                 for name, value in values.items():
                     if holder.get(name) is None:
                         holder[name] = copy(value)
+
+    def confine(self, obj: Json, old: Json | None, subresource: str) -> None:
+        super().confine(obj, old, subresource)
+        if subresource and old is not None and self.status_keeps_metadata:
+            copy_fields(old["metadata"], obj["metadata"], _USERS_METADATA)
+
+    def unowned_fields(self, subresource: str) -> Sequence[FieldPath]:
+        unowned = super().unowned_fields(subresource)
+        return (*unowned, ("metadata",)) if subresource and self.status_keeps_metadata else unowned
 
     def prepare(self, obj: Json, old: Json | None, subresource: str) -> None:
         for path in self.dropped:
