@@ -1,0 +1,77 @@
+"""The bound on what expressions may do while they run."""
+
+import math
+import time
+from typing import Any
+
+EXPRESSION_COST_LIMIT = 1_000_000
+OBJECT_COST_LIMIT = 10_000_000
+CPU_SECONDS_LIMIT = 2.0
+
+_COST_BETWEEN_CHECKS = 2_000
+
+
+class CostError(Exception):
+    """Evaluation was stopped. Unlike other failures, `||`, `&&`, all and exists never hide it."""
+
+
+class Budget:
+    """The state of the expressions that judge one object, in one thread.
+
+    Cost is counted in kube-apiserver's units, so that the same objects pass. Those units overlook
+    some work, such as comparing nested values, so processor time has a limit as well.
+    """
+
+    __slots__ = ("_deadline", "_floor", "_next_check", "converted", "left", "slots")
+
+    def __init__(self, cost: int = OBJECT_COST_LIMIT) -> None:
+        self.left = cost
+        self.slots: list[Any] = []
+        """The variables of the running expression."""
+        self.converted: dict[tuple[int, int], tuple[Any, Any]] = {}
+        """JSON values and what they became, by the identities of the value and its shape."""
+        self._floor = 0
+        self._next_check = max(cost - _COST_BETWEEN_CHECKS, 0)
+        self._deadline = 0.0
+
+    def enter(self, slots: list[Any]) -> tuple[list[Any], int]:
+        """Start an expression, perhaps inside another. `leave` takes the result."""
+        outer = self.slots, self._floor
+        self.slots, self._floor = slots, self.left - EXPRESSION_COST_LIMIT
+        return outer
+
+    def leave(self, outer: tuple[list[Any], int]) -> None:
+        floor = self._floor
+        self.slots, self._floor = outer
+        if self.left < floor or self.left < 0:
+            raise self._overrun()
+
+    def spend(self, cost: int) -> None:
+        self.left -= cost
+        if self.left < self._next_check:
+            self._check()
+
+    def toil(self, steps: int) -> None:
+        """Note work that has no cost, and so brings only the next look at the clock nearer."""
+        self._next_check += steps
+        if self.left < self._next_check:
+            self._check()
+
+    def _check(self) -> None:
+        if self.left < self._floor or self.left < 0:
+            raise self._overrun()
+        now = time.thread_time()
+        self._deadline = self._deadline or now + CPU_SECONDS_LIMIT
+        if now > self._deadline:
+            raise CostError("operation interrupted: evaluation took too long")
+        self._next_check = self.left - _COST_BETWEEN_CHECKS
+
+    def _overrun(self) -> CostError:
+        if self.left < 0:
+            return CostError("validation failed due to running out of cost budget")
+        return CostError("operation cancelled: actual cost limit exceeded")
+
+
+def scan_cost(size: int) -> int:
+    """The cost of passing once over a text."""
+    return math.ceil(size * 0.1)
