@@ -44,28 +44,23 @@ class WriteLoop:
             storage = resource.storage
             write = Write(request, resource, dry_run=bool(request.options.dry_run))
             turn = turn or self._turns.get((storage, key))
-            outcome: Plan | ApiError
-            async with turn or _UNCONTENDED:
-                record = await storage.guess(key) if key.name else None
-                try:
-                    outcome = await planner(write, record)
-                except ApiError as error:
-                    outcome = error
-                if isinstance(outcome, Plan) and outcome.step is not None:
-                    try:
+            try:
+                async with turn or _UNCONTENDED:
+                    record = await storage.guess(key) if key.name else None
+                    outcome = await _plan(planner, write, record)
+                    committed = None
+                    if isinstance(outcome, Plan) and outcome.step is not None:
                         committed = await storage.commit(outcome.step, write.along)
-                    except Stale:
-                        if key.name:
-                            turn = self._turns.setdefault((storage, key), turn or asyncio.Lock())
-                        continue
-                    break
-            # No compare proved the guess that this outcome rests on, so a fence must.
-            if fenced or await self._guessed_right(write, key, record):
+            except Stale:
+                if key.name:
+                    turn = self._turns.setdefault((storage, key), turn or asyncio.Lock())
+                continue
+            # Where no compare proved the guess that the outcome rests on, a fence must.
+            if committed is not None or fenced or await self._guessed_right(write, key, record):
                 if isinstance(outcome, ApiError):
                     raise outcome
-                return await outcome.reply(None)
+                return await outcome.reply(committed)
             fenced = True
-        return await outcome.reply(committed)
 
     async def _guessed_right(self, write: Write, key: Key, record: Record | None) -> bool:
         current = await write.resource.storage.get(key)
@@ -75,6 +70,13 @@ class WriteLoop:
             if _version(await step.storage.guess(step.key)) != step.expected:
                 return False
         return self._resolve(write.request) is write.resource
+
+
+async def _plan(planner: Planner, write: Write, record: Record | None) -> Plan | ApiError:
+    try:
+        return await planner(write, record)
+    except ApiError as refusal:
+        return refusal
 
 
 def _version(record: Record | None) -> int:

@@ -1,21 +1,23 @@
 """The tree of nodes that a structural OpenAPI v3 schema describes."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from apiplane.schema.node import Node
 
 
-def build_tree(schema: Mapping[str, Any]) -> Node:
+def build_tree(schema: Mapping[str, Any], *, defaults: bool = True) -> Node:
     """The nodes exactly as declared: metadata has only the fields that the schema spells out."""
     additional, items = schema.get("additionalProperties"), schema.get("items")
+    build = partial(build_tree, defaults=defaults)
     return Node(
         type=schema.get("type", ""),
-        properties={name: build_tree(each) for name, each in schema.get("properties", {}).items()},
-        additional=build_tree(additional) if type(additional) is dict else None,
-        items=build_tree(items) if type(items) is dict else None,
+        properties={name: build(each) for name, each in schema.get("properties", {}).items()},
+        additional=build(additional) if type(additional) is dict else None,
+        items=build(items) if type(items) is dict else None,
         nullable=schema.get("nullable", False),
-        default=schema.get("default"),
+        default=schema.get("default") if defaults else None,
         preserve_unknown=schema.get("x-kubernetes-preserve-unknown-fields", False),
         embedded_resource=schema.get("x-kubernetes-embedded-resource", False),
         int_or_string=schema.get("x-kubernetes-int-or-string", False),

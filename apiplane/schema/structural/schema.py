@@ -68,6 +68,14 @@ class StructuralSchema:
         paths = (path.removeprefix(".") for path in unknown)
         return sorted(paths, key=lambda path: (not path.startswith("metadata."), path))
 
+    @cached_property
+    def _pruner(self) -> RootNormalizer:
+        return RootNormalizer(build_tree(self._source, defaults=False))
+
+    def prune(self, obj: Json) -> None:
+        """`normalize` without defaults, for an object converted from another version."""
+        self._pruner.fields(obj)
+
     def validate(self, obj: Json, old: Json | None, subresource: str = "") -> list[Cause]:
         found: list[Cause] = []
         if faults := self._checker.faults(obj):

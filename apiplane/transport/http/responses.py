@@ -67,11 +67,9 @@ async def start_stream(http: web.BaseRequest, response: web.StreamResponse) -> w
 
 async def respond(http: web.BaseRequest, request: Request, service: Service) -> web.StreamResponse:
     """For a resource request. Raises ApiError until the reply has begun."""
-    media_type, request.view = (
-        negotiate(http.headers.get(hdrs.ACCEPT, ""), request)
-        if (request.subresource not in ("log", "exec"))
-        else (JSON, request.view)
-    )
+    media_type = JSON
+    if request.subresource not in ("log", "exec"):
+        media_type, request.view = negotiate(http.headers.get(hdrs.ACCEPT, ""), request)
     request.body = request.body or await read_body(http)
     match await service.serve(request):
         case Document(body, code):
@@ -135,12 +133,9 @@ async def _send(
         headers.add(hdrs.VARY, hdrs.ACCEPT_ENCODING)
     response = await start_stream(http, web.StreamResponse(status=code, headers=headers))
     for piece in chain([first], rest):
-        if (
-            data := await weighed(len(piece) // 8, compressor.compress, piece)
-            if compressor
-            else piece
-        ):
-            await response.write(data)
+        if compressor:
+            piece = await weighed(len(piece) // 8, compressor.compress, piece)
+        await response.write(piece)
         await asyncio.sleep(0)
     await response.write_eof(compressor.flush() if compressor else b"")
     return response

@@ -1,0 +1,1 @@
+"""Checks and changes that apply to the writes of every resource."""

@@ -1,0 +1,37 @@
+"""Objects are created only in namespaces that exist and are not being deleted."""
+
+from apiplane.api.causes import Cause
+from apiplane.api.errors import Forbidden, NotFound, Subject
+from apiplane.rest.behavior import Admission, Write
+from apiplane.storage.contract import Storage
+from apiplane.storage.record import Key, Record
+
+PERMANENT = ("default", "kube-system", "kube-public")
+
+
+def require_open(record: Record | None, namespace: str, subject: Subject) -> None:
+    if record is None:
+        raise NotFound.of(Subject("", "namespaces", namespace))
+    if b'"deletionTimestamp"' in record.body and "deletionTimestamp" in record.load()["metadata"]:
+        why = (
+            f"unable to create new content in namespace {namespace} because it is being terminated"
+        )
+        message = f"namespace {namespace} is being terminated"
+        raise Forbidden.of(
+            subject, why, [Cause("NamespaceTerminating", "metadata.namespace", message)]
+        )
+
+
+class NamespaceLifecycle(Admission):
+    def __init__(self, namespaces: Storage) -> None:
+        self._namespaces = namespaces
+
+    async def mutate(self, write: Write) -> None:
+        request = write.request
+        if write.obj is None:
+            if write.resource.storage is self._namespaces and request.name in PERMANENT:
+                raise Forbidden.of(request.subject, "this namespace may not be deleted")
+        elif write.old is None and request.namespace:
+            record = await write.rely_on(self._namespaces, Key("", request.namespace))
+            name = write.obj["metadata"].get("name", "")
+            require_open(record, request.namespace, Subject(request.group, request.resource, name))

@@ -1,0 +1,85 @@
+"""`apiplane serve`."""
+
+import logging
+import re
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from apiserver.server import Serving
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_DURATION_PART = re.compile(r"([0-9]+(?:\.[0-9]+)?)(ms|s|m|h)")
+
+
+def duration(text: str) -> float:
+    """Seconds, from text such as `1m30s`."""
+    if text != "0" and (not text or _DURATION_PART.sub("", text)):
+        raise ValueError(f"{text!r} is not a duration such as 90s or 5m")
+    return sum(float(count) * _UNIT_SECONDS[unit] for count, unit in _DURATION_PART.findall(text))
+
+
+@click.command(context_settings={"show_default": True})
+@click.option(
+    "--data-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".data",
+    help="Holds certificates, the admin's kubeconfig and the local etcd.",
+)
+@click.option("--secure-port", type=click.IntRange(0, 65535), default=6443, help="0 picks one.")
+@click.option("--bind-address", default="127.0.0.1", help="The address to listen on.")
+@click.option(
+    "--etcd-servers",
+    multiple=True,
+    metavar="URL,...",
+    help="Members of an etcd cluster. Without them, the server runs an etcd of its own.",
+)
+@click.option("--etcd-prefix", default="/apiplane", help="Where in etcd the objects are.")
+@click.option("--etcd-cafile", type=_FILE, help="Verifies etcd's certificate.")
+@click.option("--etcd-certfile", type=_FILE, help="The client certificate for etcd.")
+@click.option("--etcd-keyfile", type=_FILE, help="Its key.")
+@click.option(
+    "--etcd-compaction-interval",
+    type=duration,
+    default="1m",
+    help="How often etcd's old revisions are dropped; 0 for never.",
+)
+@click.option("--token-auth-file", type=_FILE, help='Lines of token,user,uid,"group,group".')
+def serve(**flags: Any) -> None:
+    """Run the API server."""
+    from apiplane.process import run_until_stopped
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    run_until_stopped(lambda: _server(flags), _announce)
+
+
+def _server(flags: dict[str, Any]) -> Any:
+    from apiplane.storage.etcd import EtcdConfig
+    from apiserver.server import Settings, running_server
+
+    endpoints = [url.strip() for given in flags["etcd_servers"] for url in given.split(",")]
+    etcd = EtcdConfig(
+        endpoints,
+        flags["etcd_prefix"],
+        flags["etcd_cafile"],
+        flags["etcd_certfile"],
+        flags["etcd_keyfile"],
+        flags["etcd_compaction_interval"],
+    )
+    address, port = flags["bind_address"], flags["secure_port"]
+    return running_server(
+        Settings(flags["data_dir"], address, port, etcd, flags["token_auth_file"])
+    )
+
+
+def _announce(serving: "Serving") -> None:
+    click.echo(
+        f"apiplane is ready at {serving.url}\n"
+        f"The admin's kubeconfig is {serving.kubeconfig}\n\n"
+        f"  export KUBECONFIG={shlex.quote(str(serving.kubeconfig))}\n"
+        "  kubectl get namespaces\n"
+    )

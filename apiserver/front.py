@@ -1,0 +1,31 @@
+"""The way of every request: who it is from, whether they may, and who serves it."""
+
+from aiohttp import web
+
+from apiplane.api.errors import Forbidden, Subject
+from apiplane.api.request import MASTERS, Request
+from apiplane.rest.documents import Documents
+from apiplane.transport.http.responses import respond, respond_with_document
+from apiserver.auth.authentication import Authenticator
+from apiserver.health import Health
+from apiserver.plane import Plane
+
+
+class Front:
+    def __init__(self, plane: Plane, authenticator: Authenticator, health: Health) -> None:
+        self._plane = plane
+        self._authenticator = authenticator
+        self._health = health
+        self._documents = Documents(lambda: plane.rest.catalog.published)
+
+    async def handle(self, http: web.BaseRequest, request: Request) -> web.StreamResponse:
+        user = request.user = self._authenticator.identify(http)
+        if not request.resource and self._health.serves(request):
+            return await self._health.respond(request)
+        if MASTERS not in user.groups:
+            subject = request.subject if request.resource else Subject("", request.path)
+            raise Forbidden.of(subject, f'User "{user.name}" is not in the group {MASTERS}')
+        if request.resource:
+            return await respond(http, request, self._plane)
+        await self._plane.store.fence.wait()
+        return await respond_with_document(http, request, self._documents)

@@ -1,0 +1,62 @@
+"""The resources that the main server keeps in etcd: built-in kinds and custom ones."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from apiplane.api.errors import AlreadyExists
+from apiplane.api.replies import Reply
+from apiplane.api.request import Request
+from apiplane.api.tasks import background
+from apiplane.rest.service import RestService
+from apiplane.storage.etcd import EtcdStore
+from apiplane.storage.record import Key
+from apiserver.admission.namespaces import PERMANENT, NamespaceLifecycle
+from apiserver.crds.naming import Naming
+from apiserver.crds.registry import Registry
+from apiserver.kinds.catalog import builtin_catalog
+from apiserver.local import DEFINITIONS, NAMESPACES, LocalClient
+from apiserver.webhooks.caller import WebhookCaller
+from apiserver.webhooks.services import ServiceResolver
+
+_FIRST_NAMESPACES = (*PERMANENT, "kube-node-lease")
+
+
+class Plane:
+    def __init__(self, store: EtcdStore) -> None:
+        self.store = store
+        self._namespaces = store.storage(NAMESPACES.group, NAMESPACES.plural)
+        self.rest = RestService(
+            builtin_catalog(store.storage), [NamespaceLifecycle(self._namespaces)]
+        )
+        self.client = LocalClient(self.rest)
+        services = ServiceResolver(
+            store.storage("", "services"), store.storage("discovery.k8s.io", "endpointslices")
+        )
+        self.webhooks = WebhookCaller(services)
+        self.registry = Registry(store, self.rest, self.webhooks)
+        self._naming = Naming(store.storage(DEFINITIONS.group, DEFINITIONS.plural), self.client)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        try:
+            async with background(self._naming.run()):
+                await self._create_first_namespaces()
+                yield
+        finally:
+            await self.webhooks.close()
+
+    async def serve(self, request: Request) -> Reply:
+        if self.rest.catalog.find(request.group, request.version, request.resource) is None:
+            # Another replica may just have defined it.
+            await self.store.fence.wait()
+        reply = await self.rest.serve(request)
+        if request.resource == DEFINITIONS.plural and request.verb in ("create", "update", "patch"):
+            # So that whoever defines a kind can use it at once.
+            await self._naming.settled()
+        return reply
+
+    async def _create_first_namespaces(self) -> None:
+        for name in _FIRST_NAMESPACES:
+            if self._namespaces.peek(Key("", name)) is None:
+                with suppress(AlreadyExists):
+                    await self.client.create(NAMESPACES, {"metadata": {"name": name}})

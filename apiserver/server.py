@@ -1,0 +1,81 @@
+"""Puts the main server together, and runs it until it is told to stop."""
+
+import hashlib
+import ipaddress
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from yarl import URL
+
+from apiplane.api.errors import Unavailable
+from apiplane.storage.etcd import EtcdConfig, EtcdStore
+from apiplane.transport.http.server import HttpServer, listen
+from apiserver.auth.authentication import Authenticator, read_token_file
+from apiserver.front import Front
+from apiserver.health import Health
+from apiserver.host.credentials import Credentials
+from apiserver.host.local_etcd import local_etcd
+from apiserver.plane import Plane
+
+
+@dataclass(frozen=True)
+class Settings:
+    data_dir: Path
+    bind_address: str
+    port: int
+    etcd: EtcdConfig
+    """Without endpoints, the server runs an etcd of its own."""
+    token_file: Path | None = None
+
+
+class Serving(NamedTuple):
+    url: str
+    kubeconfig: Path
+
+
+@asynccontextmanager
+async def running_server(settings: Settings) -> AsyncIterator[Serving]:
+    """Enters when the server is ready, and drains it on leaving."""
+    tokens = read_token_file(settings.token_file) if settings.token_file else {}
+    async with AsyncExitStack() as stack:
+        listener = stack.enter_context(listen(settings.bind_address, settings.port))
+        host, port = listener.getsockname()[:2]
+        host = "127.0.0.1" if ipaddress.ip_address(host).is_unspecified else host
+        credentials = Credentials.load(settings.data_dir, [host])
+        store = await stack.enter_async_context(_open_store(settings))
+        plane = Plane(store)
+        await stack.enter_async_context(plane.running())
+
+        async def not_draining() -> None:
+            if server.draining:
+                raise Unavailable("the server is stopping")
+
+        front = Front(plane, Authenticator(tokens), Health(store.fence.wait, not_draining))
+        server = HttpServer(front.handle)
+        await stack.enter_async_context(server.serving(listener, _tls(credentials)))
+        url = str(URL.build(scheme="https", host=host, port=port))
+        yield Serving(url, credentials.write_admin_kubeconfig(url))
+
+
+@asynccontextmanager
+async def _open_store(settings: Settings) -> AsyncIterator[EtcdStore]:
+    config = settings.etcd
+    mark = hashlib.sha256(config.prefix.rstrip("/").encode()).hexdigest()[:12]
+    mark_file = settings.data_dir / f"high-water-{mark}"
+    async with AsyncExitStack() as stack:
+        if not config.endpoints:
+            endpoint = await stack.enter_async_context(local_etcd(settings.data_dir))
+            config = replace(config, endpoints=[endpoint])
+        yield await stack.enter_async_context(EtcdStore.connect(config, mark_file=mark_file))
+
+
+def _tls(credentials: Credentials) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(credentials.serving.cert_path, credentials.serving.key_path)
+    context.load_verify_locations(credentials.cluster_ca.cert_path)
+    context.verify_mode = ssl.CERT_OPTIONAL
+    return context

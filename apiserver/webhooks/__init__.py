@@ -1,0 +1,1 @@
+"""Calls out to servers that users run."""
