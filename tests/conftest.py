@@ -6,7 +6,6 @@ stops or misconfigures a server makes its own with `start_server`.
 
 import contextlib
 import os
-import secrets
 from pathlib import Path
 
 import pytest
@@ -15,11 +14,8 @@ from tests.support import waiting
 from tests.support.differential import Both
 from tests.support.etcd import Etcd
 from tests.support.kubectl import Kubectl
+from tests.support.manifests import fresh_name
 from tests.support.servers import Reference, Server
-
-
-def fresh_name():
-    return f"test-{secrets.token_hex(5)}"
 
 
 @contextlib.contextmanager
@@ -77,7 +73,9 @@ def start_etcd(tmp_path_factory):
 def reference(tmp_path_factory):
     """kube-apiserver on its own etcd."""
     with _starter(Etcd, tmp_path_factory) as etcd, _starter(Reference, tmp_path_factory) as start:
-        yield start(*etcd().flags("/registry"))
+        # On conda-forge's etcd, which is older than 3.4.31, the watch cache cannot learn that it is
+        # current, and fails every watch that names no resourceVersion.
+        yield start(*etcd().flags("/registry"), "--watch-cache=false")
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ class Tethered(subprocess.Popen[bytes]):
     ) -> None:
         with log.open("ab") as output:
             super().__init__(
-                ["/bin/sh", "-c", _SCRIPT, "tether", *map(os.fspath, command)],
+                ["/bin/sh", "-c", _SCRIPT, "tether", *command],
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,

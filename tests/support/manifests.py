@@ -1,5 +1,11 @@
 """Small manifests for tests in which the content does not matter."""
 
+import secrets
+
+
+def fresh_name():
+    return f"test-{secrets.token_hex(5)}"
+
 
 def config_map(name, **data):
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data}
