@@ -95,7 +95,7 @@ class Behavior:
     def unowned_fields(self, subresource: str) -> Sequence[FieldPath]:
         """What a writer to this endpoint never comes to own."""
         if subresource:
-            return (("metadata",), ("spec",))
+            return (("spec",),)
         return (("status",),) if self.has_status else ()
 
     def prepare(self, obj: Json, old: Json | None, subresource: str) -> None:

@@ -3,9 +3,9 @@
 from functools import lru_cache
 
 from apiplane.api import causes
-from apiplane.api.encoding import check_depth, load_json, load_yaml
+from apiplane.api.encoding import load_json, load_yaml
 from apiplane.api.errors import BadRequest, Invalid, Subject
-from apiplane.api.objects import Json, clone, encode, timestamp
+from apiplane.api.objects import Json, clone, timestamp
 from apiplane.api.request import APPLY_PATCH, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Request
 from apiplane.patch.apply import apply
 from apiplane.patch.json_patch import apply_json_patch
@@ -77,8 +77,6 @@ def applied(
         raise BadRequest(f"the applied object must have the kind {resource.kind}")
     writer, force = writer_of(resource, request), bool(request.options.force)
     obj = apply(old, config, resource.schema.root, writer, resource.blank, force=force)
-    if old is None and type(obj["metadata"]) is dict:
-        obj["metadata"].setdefault("name", request.name)
     bodies.conform(resource, request, obj, duplicates)
     bodies.place(resource, request, obj)
     return obj
@@ -89,11 +87,10 @@ def _patched(resource: Resource, request: Request, obj: Json) -> Json:
     patch = load_json(request.body, duplicates)
     if request.media_type == JSON_PATCH:
         result = apply_json_patch(obj, patch)
-        check_depth(result, encode(result))
     elif request.media_type == MERGE_PATCH:
-        result = apply_merge_patch(obj, bodies.require_object(patch))
+        result = apply_merge_patch(obj, patch)
     else:
-        result = apply_strategic_patch(obj, bodies.require_object(patch), resource.schema.root)
+        result = apply_strategic_patch(obj, patch, resource.schema.root)
     try:
         obj = bodies.require_object(result)
         bodies.conform(resource, request, obj, duplicates)
