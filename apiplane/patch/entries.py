@@ -1,5 +1,6 @@
 """The entries of `metadata.managedFields`. An entry is never changed, only replaced."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from apiplane.api.objects import Json
@@ -38,13 +39,18 @@ def identity(entry: Json) -> Identity:
     return entry.get("manager", ""), operation, api_version, entry.get("subresource", "")
 
 
+def by_identity(entries: Iterable[Json]) -> dict[Identity, Json]:
+    """Of entries with one identity, the last counts."""
+    return {identity(entry): entry for entry in entries}
+
+
 def with_fields(entry: Json, fields: Fields) -> Json:
     return entry if fields is entry["fieldsV1"] else entry | {"fieldsV1": fields}
 
 
 def parse_entries(supplied: Any) -> list[Json]:
     """Entries as a client wrote them, or none if any is unsound."""
-    entries = {}
+    entries = []
     for entry in supplied:
         if not (
             type(entry) is dict
@@ -57,8 +63,8 @@ def parse_entries(supplied: Any) -> list[Json]:
             fields = fieldsets.parse(entry.get("fieldsV1"))
         except (ValueError, RecursionError):
             return []
-        entries[identity(entry)] = entry | {"fieldsV1": fields}
-    return list(entries.values())
+        entries.append(entry | {"fieldsV1": fields})
+    return entries
 
 
 def store_entries(obj: Json, entries: list[Json]) -> None:
@@ -85,7 +91,7 @@ def cap_updates(entries: list[Json]) -> list[Json]:
     """Keep the number of update entries down by pooling the oldest, version by version."""
     updates = sorted((entry for entry in entries if entry["operation"] == UPDATE), key=_rank)
     excess = len(updates) - MAX_UPDATE_ENTRIES
-    kept = {identity(entry): entry for entry in entries}
+    kept = by_identity(entries)
     oldest: dict[str, Json] = {}
     for entry in updates:
         if excess <= 0:

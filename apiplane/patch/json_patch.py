@@ -46,6 +46,16 @@ def apply_json_patch(obj: Any, operations: Any) -> Any:
     return document.root
 
 
+def unknown_members(operations: list[Json] | None) -> list[str]:
+    """The paths, in a patch that was applied, of the members that mean nothing."""
+    return [
+        f"[{index}].{name}"
+        for index, operation in enumerate(operations or ())
+        for name in operation
+        if name not in ("op", "path", "from", "value")
+    ]
+
+
 def _checked(operation: Any) -> Json:
     if operation is None:
         return {}

@@ -6,6 +6,7 @@ from apiplane.patch.elements import Unidentifiable
 from apiplane.patch.entries import (
     MAX_UPDATE_ENTRIES,
     UPDATE,
+    by_identity,
     cap_updates,
     identity,
     parse_entries,
@@ -78,7 +79,7 @@ def after_update(
 def take_away(entries: list[Json], effect: Effect) -> list[Json]:
     """The entries without the changed fields, and without those that are left with none."""
     kept = []
-    for entry in entries:
+    for entry in by_identity(entries).values() if len(entries) > 1 else entries:
         changes = effect.seen_by(entry)
         fields = fieldsets.fit_to_schema(entry["fieldsV1"], changes.root, changes.touched)
         if fields := fieldsets.difference(fields, changes.touched):

@@ -29,6 +29,8 @@ class Writer(NamedTuple):
     """What a writer to this endpoint neither gains nor takes from others."""
     time: str
     versions: Versions | None = None
+    spares_all_versions: bool = True
+    """False where `unowned` spares only owners in the writer's version, as for custom kinds."""
 
     def entry(self, operation: str, fields: Fields) -> Json:
         return new_entry(
@@ -42,10 +44,10 @@ class Writer(NamedTuple):
 
     def foreign_roots(self, entries: Iterable[Json]) -> dict[str, Node]:
         """Of the entries' versions, those whose paths are not the writer's."""
-        if self.versions is None:
-            return {}
-        names = sorted({entry["apiVersion"] for entry in entries} - {self.api_version})
-        return {name: root for name in names if (root := self.versions.root(name))}
+        names = self._other_versions(entries)
+        return {
+            name: root for name in names if (root := self.versions and self.versions.root(name))
+        }
 
     def convert(self, objects: list[Json], api_version: str) -> list[Json]:
         if self.versions is None or objects[0]["apiVersion"] == api_version:
@@ -54,14 +56,24 @@ class Writer(NamedTuple):
 
     def effect(self, old: Json, new: Json, root: Node, entries: list[Json]) -> "Effect":
         """Raises Unidentifiable."""
+        whole = compare(old, new, root)
+        own = self._within_reach(whole)
         elsewhere = {}
-        for api_version, foreign in self.foreign_roots(entries).items():
-            before, after = self.convert([old, new], api_version)
-            elsewhere[api_version] = self._changes(before, after, foreign)
-        return Effect(self._changes(old, new, root), elsewhere)
+        for version in self._other_versions(entries) if entries else ():
+            changes = whole
+            if foreign := self.versions and self.versions.root(version):
+                before, after = self.convert([old, new], version)
+                changes = compare(before, after, foreign)
+            elsewhere[version] = (
+                self._within_reach(changes) if self.spares_all_versions else changes
+            )
+        return Effect(own, elsewhere)
 
-    def _changes(self, old: Json, new: Json, root: Node) -> Changes:
-        written, touched, _ = compare(old, new, root)
+    def _other_versions(self, entries: Iterable[Json]) -> list[str]:
+        return sorted({entry["apiVersion"] for entry in entries} - {self.api_version})
+
+    def _within_reach(self, changes: Changes) -> Changes:
+        written, touched, root = changes
         return Changes(self.within_reach(written), self.within_reach(touched), root)
 
 
