@@ -52,9 +52,9 @@ class Admission:
 class Behavior:
     """What is particular to a kind. These defaults are those of a custom resource.
 
-    A write calls, in order: `default`, `confine`, `prepare`, `reserve`, `validate`, `warnings`.
-    Objects are normalized, and hooks must leave them so. `old` is None on creation, and is
-    never to be changed. `subresource` is empty for the main resource and for /scale.
+    A write calls, in order: `default`, `confine`, `settle`, `prepare`, `reserve`, `validate`,
+    `warnings`. Objects are normalized, and hooks must leave them so. `old` is None on creation,
+    and is never to be changed. `subresource` is empty for the main resource and for /scale.
     """
 
     create_on_update = False
@@ -97,6 +97,9 @@ class Behavior:
         if subresource:
             return (("spec",),)
         return (("status",),) if self.has_status else ()
+
+    def settle(self, obj: Json) -> None:
+        """Give values the form in which they are stored. Their owners are already recorded."""
 
     def prepare(self, obj: Json, old: Json | None, subresource: str) -> None:
         """Set the fields that are the server's. Name and uid are in place; nobody owns these."""

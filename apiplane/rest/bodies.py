@@ -13,8 +13,11 @@ from apiplane.rest.resource import Resource
 _MAX_REPORTED_FIELDS = 100
 
 
-def load_body(request: Request, duplicates: list[str] | None = None) -> Json:
-    """The body of a create, an update or a delete, not yet checked against any kind."""
+def load_body(request: Request, duplicates: list[str] | None = None, kind: str = "") -> Json:
+    """The body of a create, an update or a delete, not yet checked against any kind.
+
+    A protobuf body that names no kind is read as `kind`.
+    """
     if request.media_type == JSON:
         value = load_json(request.body, duplicates)
     elif request.media_type == YAML:
@@ -22,7 +25,7 @@ def load_body(request: Request, duplicates: list[str] | None = None) -> Json:
     elif request.media_type == PROTOBUF:
         from apiplane.schema import protobuf
 
-        value = protobuf.decode(request.body)
+        value = protobuf.decode(request.body, request.api_version, kind)
     else:
         raise unsupported(request, (JSON, YAML, PROTOBUF))
     return require_object({} if value is None else value)
@@ -44,7 +47,7 @@ def decode_object(resource: Resource, request: Request) -> Json:
     if request.media_type == PROTOBUF and not resource.typed:
         raise unsupported(request, (JSON, YAML))
     duplicates = duplicates_wanted(request)
-    obj = load_body(request, duplicates)
+    obj = load_body(request, duplicates, resource.kind)
     conform(resource, request, obj, duplicates)
     return obj
 

@@ -29,7 +29,7 @@ def read_delete_options(request: Request) -> tuple[Request, Json]:
     """The request with the options of its body, if it has one, and its preconditions."""
     preconditions: Json = {}
     if request.body:
-        given = load_body(request)
+        given = load_body(request, kind="DeleteOptions")
         if given.get("kind", "DeleteOptions") not in ("DeleteOptions", "", None):
             raise BadRequest("the body of a DELETE must be DeleteOptions")
         schema_of("v1", "DeleteOptions").normalize(given)

@@ -24,11 +24,7 @@ def version_order(version: str) -> tuple[int, int, int, str]:
 
 def describe(resource: Resource) -> Json:
     def kind_at(name: str) -> Json:
-        kind = ("autoscaling", "v1", "Scale") if name == "scale" else None
-        if name in resource.subresources:
-            kind = resource.subresources[name].kind
-        own = (resource.group, resource.version, resource.kind)
-        return dict(zip(_KIND_FIELDS, kind or own, strict=True))
+        return dict(zip(_KIND_FIELDS, resource.kind_at(name), strict=True))
 
     optional = {
         "shortNames": list(resource.short_names),

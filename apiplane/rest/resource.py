@@ -83,8 +83,8 @@ class Resource:
     """Every column, Name included. By default Name and Age."""
     selectable_fields: Mapping[str, Callable[[Json], str]] = field(default_factory=dict)
     """Field selectors beyond metadata.name and metadata.namespace."""
-    partial_updates: Sequence[str] = ()
-    """Subresources beyond /status that write part of the object, as `Behavior.confine` says."""
+    partial_updates: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The verbs of other subresources that write part of the object, as `Behavior.confine` says."""
     scale: Scale | None = None
     subresources: Mapping[str, Subresource] = field(default_factory=dict)
     """One under the empty name serves the resource itself, for a kind that is not stored."""
@@ -135,10 +135,17 @@ class Resource:
         parts = [
             *(["status"] if self.behavior.has_status else []),
             *(["scale"] if self.scale else []),
-            *self.partial_updates,
         ]
         return {
             "": self.served_verbs,
             **dict.fromkeys(parts, ("get", "patch", "update")),
+            **self.partial_updates,
             **{name: subresource.verbs for name, subresource in self.subresources.items()},
         }
+
+    def kind_at(self, endpoint: str) -> tuple[str, str, str]:
+        """The group, version and kind that one of `endpoints` deals in."""
+        own = (self.group, self.version, self.kind)
+        if endpoint in self.subresources:
+            return self.subresources[endpoint].kind or own
+        return ("autoscaling", "v1", "Scale") if endpoint == "scale" else own

@@ -116,6 +116,7 @@ def _keep_server_fields(meta: Json, old: Json) -> None:
 def _prepare(resource: Resource, obj: Json, old: Json | None, endpoint: str) -> None:
     behavior = resource.behavior
     behavior.confine(obj, old, endpoint)
+    behavior.settle(obj)
     behavior.prepare(obj, old, endpoint)
     if not behavior.has_generation or endpoint == "status":
         return

@@ -7,7 +7,7 @@ from apiplane.api.metadata import FOREGROUND, ORPHAN
 from apiplane.api.objects import Json, copy_fields
 from apiplane.rest.behavior import Behavior, FieldPath
 from apiplane.rest.resource import Column, Conversion, Scale, Subresource
-from apiplane.schema.node import Schema
+from apiplane.schema.builtin import BuiltInSchema
 from apiplane.storage.contract import Storage
 
 Storages = Callable[[str, str], Storage]
@@ -32,7 +32,7 @@ class BuiltIn(Behavior):
     any_finalizer: ClassVar[bool] = False
     """Its own finalizers may lack a domain prefix, as those of custom resources may."""
 
-    def __init__(self, schema: Schema, storages: Storages, *, has_status: bool) -> None:
+    def __init__(self, schema: BuiltInSchema, storages: Storages, *, has_status: bool) -> None:
         super().__init__(has_status=has_status)
         self.schema = schema
         self.storages = storages
@@ -47,6 +47,9 @@ class BuiltIn(Behavior):
             copy_fields(old, obj, ["spec"])
         elif self.has_status:
             copy_fields(old or self.blank(), obj, ["status"])
+
+    def settle(self, obj: Json) -> None:
+        self.schema.as_stored(obj)
 
     def unowned_fields(self, subresource: str) -> Sequence[FieldPath]:
         return (("spec",),) if subresource else super().unowned_fields(subresource)

@@ -53,7 +53,7 @@ def _resource(entry: BuiltInResource, kind: type[BuiltIn], storages: Storages) -
         verbs=entry.verbs,
         columns=behavior.columns,
         selectable_fields=behavior.selectable_fields,
-        partial_updates=behavior.partial_updates,
+        partial_updates={name: entry.subresources[name].verbs for name in behavior.partial_updates},
         scale=behavior.scale,
         subresources=behavior.subresources,
         conversion=behavior.conversion,

@@ -57,6 +57,7 @@ class _Shape(Struct, rename="camel"):
     all_of: list[Json] = []
     one_of: list[Json] = []
     preserves: bool = field(default=False, name="x-kubernetes-preserve-unknown-fields")
+    embedded: bool = field(default=False, name="x-kubernetes-embedded-resource")
 
 
 class _Media(Struct):
@@ -203,12 +204,17 @@ class _Converter:
             children["properties"] = {name: self._schema(held) for name, held in properties.items()}
         if closed and isinstance(shape.items, dict):
             children["items"] = self._schema(shape.items)
-        if not (isinstance(values, dict) and values.get("nullable")):
-            required = [
-                name for name in shape.required if not properties.get(name, {}).get("nullable")
-            ]
-            children |= _without_blanks({"required": required})
-        return children
+        return children | _without_blanks({"required": _required(shape, properties)})
+
+
+def _required(shape: _Shape, properties: dict[str, Json]) -> list[str]:
+    values = shape.additional_properties
+    if isinstance(values, dict) and values.get("nullable"):
+        return []
+    optional = {name for name, held in properties.items() if held.get("nullable")}
+    if shape.embedded and shape.preserves:
+        optional |= {"apiVersion", "kind"}
+    return [name for name in shape.required if name not in optional]
 
 
 def _type(shape: _Shape) -> str:

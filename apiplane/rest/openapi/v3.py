@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from apiplane.api.objects import Json, join_api_version
 from apiplane.rest.openapi import operations, parameters
 from apiplane.rest.openapi.operations import VERBS, Endpoint, capitalized
-from apiplane.rest.resource import Resource, Subresource
+from apiplane.rest.resource import Resource
 from apiplane.schema.builtin import BuiltInSchema, table
 from apiplane.schema.builtin.components import (
     KINDS,
@@ -21,8 +21,6 @@ INFO = {"title": "Kubernetes", "version": "1.34"}
 SECURITY_SCHEMES = {"BearerToken": {"type": "apiKey", "name": "authorization", "in": "header"}}
 
 _LIST_META = table.META + "ListMeta"
-_SCALE = ("autoscaling", "v1", "Scale")
-_PARTIAL_VERBS = ("get", "update", "patch")
 
 
 def v3_document(resources: Sequence[Resource]) -> Json:
@@ -55,7 +53,7 @@ class _Document:
             kind=group_version_kind(resource.api_version, resource.kind),
             component=_component_name(resource, resource.kind),
             typed=resource.typed,
-            watchable="watch" in resource.verbs,
+            watchable="watch" in resource.served_verbs,
             returns_deleted=resource.behavior.returns_deleted,
         )
         self._define(resource, one.component)
@@ -67,45 +65,35 @@ class _Document:
             if resource.namespaced:
                 everywhere = many._replace(target=f"{resource.kind}ForAllNamespaces")
                 self._serve(f"{root}/{resource.plural}", everywhere, ["list"])
-        for verb in resource.verbs:
+        for verb in resource.served_verbs:
             if verb in ("create", "deletecollection"):
                 self._serve(collection, one, [verb])
-            elif verb not in ("list", "watch"):
+            elif verb != "list":
                 self._serve(f"{collection}/{{name}}", one, [verb])
-        self._add_subresources(resource, f"{collection}/{{name}}", one)
+        for name in filter(None, resource.endpoints):
+            self._add_subresource(resource, name, f"{collection}/{{name}}/{name}", one)
 
-    def _add_subresources(self, resource: Resource, path: str, parent: Endpoint) -> None:
-        def below(name: str, kind: tuple[str, str, str] | None = None) -> tuple[str, Endpoint]:
-            endpoint = parent._replace(target=parent.target + capitalized(name))
-            return f"{path}/{name}", self._taking(endpoint, *kind) if kind else endpoint
-
-        verbs = [verb for verb in _PARTIAL_VERBS if verb in resource.verbs]
-        for name in [*["status"] * resource.behavior.has_status, *resource.partial_updates]:
-            self._serve(*below(name), verbs)
-        if resource.scale:
-            self._serve(*below("scale", _SCALE), verbs)
-        for name, subresource in resource.subresources.items():
-            self._add_handled(name, subresource, *below(name, subresource.kind))
-
-    def _add_handled(self, name: str, handled: Subresource, path: str, endpoint: Endpoint) -> None:
+    def _add_subresource(self, resource: Resource, name: str, path: str, parent: Endpoint) -> None:
+        endpoint = self._taking(parent, *resource.kind_at(name))
+        endpoint = endpoint._replace(target=parent.target + capitalized(name))
         if name == "log":
             self._path(path)["get"] = operations.log_operation(endpoint)
         elif name == "exec":
             for method in ("get", "post"):
                 self._path(path)[method] = operations.exec_operation(endpoint, method)
         else:
-            self._serve(path, endpoint, [verb for verb in handled.verbs if verb in VERBS])
+            self._serve(path, endpoint, resource.endpoints[name])
 
     def _taking(self, endpoint: Endpoint, group: str, version: str, kind: str) -> Endpoint:
         api_version = join_api_version(group, version)
-        endpoint = endpoint._replace(kind=group_version_kind(api_version, kind))
-        if name := table.type_of_kind(api_version, kind):
+        taken = endpoint._replace(kind=group_version_kind(api_version, kind))
+        if taken.kind != endpoint.kind and (name := table.type_of_kind(api_version, kind)):
             self._include(name)
-            return endpoint._replace(component=name)
-        return endpoint
+            return taken._replace(component=name)
+        return taken
 
     def _serve(self, path: str, endpoint: Endpoint, verbs: Iterable[str]) -> None:
-        for verb in verbs:
+        for verb in filter(VERBS.__contains__, verbs):
             self._path(path)[VERBS[verb].method] = operations.operation(endpoint, verb)
 
     def _path(self, path: str) -> Json:

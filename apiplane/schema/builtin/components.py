@@ -27,7 +27,7 @@ TYPE_PROPERTIES = {
     },
     "kind": {"description": "The type of this object, in CamelCase.", "type": "string"},
 }
-_METADATA_DESCRIPTION = "The object's name, labels, annotations and other bookkeeping."
+METADATA_DESCRIPTION = "The object's name, labels, annotations and other bookkeeping."
 
 
 def reference(name: str) -> Json:
@@ -84,7 +84,7 @@ def _property(field: table.Field) -> Json:
     if field.default is not None:
         keywords["default"] = field.default
     if field.type == table.OBJECT_META:
-        keywords["description"] = _METADATA_DESCRIPTION
+        keywords["description"] = METADATA_DESCRIPTION
     return _schema(field.type, field.enum, keywords, zero_is_default=field.omit == "never")
 
 

@@ -63,8 +63,8 @@ def decode(data: bytes, api_version: str = "", kind: str = "") -> Json:
     """
     from google.protobuf.message import DecodeError
 
-    if not data.startswith(MAGIC):
-        raise BadRequest("the body is not Kubernetes protobuf, which starts with k8s and a zero")
+    if not data.startswith(MAGIC) or data == MAGIC:
+        raise BadRequest("the body is not Kubernetes protobuf, which is k8s, a zero and a message")
     try:
         envelope = _envelope().FromString(data[len(MAGIC) :])
         api_version, kind = text(envelope.f1.f1) or api_version, text(envelope.f1.f2) or kind

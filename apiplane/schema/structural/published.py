@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from apiplane.api.objects import Json
 from apiplane.schema.builtin import OBJECT_META, builtin_schema
+from apiplane.schema.builtin.components import METADATA_DESCRIPTION, TYPE_PROPERTIES, reference
 from apiplane.schema.node import Node
 from apiplane.schema.structural.embedded import TYPE_FIELDS
 from apiplane.schema.structural.keywords import OpenApi
@@ -11,12 +12,8 @@ from apiplane.schema.structural.keywords import OpenApi
 INT_OR_STRING = [{"type": "integer"}, {"type": "string"}]
 
 _RESOURCE_PROPERTIES: Json = {
-    "apiVersion": {"type": "string", "description": "The API group and version of this object."},
-    "kind": {"type": "string", "description": "The type of this object, in CamelCase."},
-    "metadata": {
-        "description": "The name, labels and other metadata that all objects have.",
-        "allOf": [{"$ref": f"#/components/schemas/{OBJECT_META}"}],
-    },
+    **TYPE_PROPERTIES,
+    "metadata": {"description": METADATA_DESCRIPTION, "allOf": [reference(OBJECT_META)]},
 }
 _UNPUBLISHED = ("example", "externalDocs")
 _ANY = Node(preserve_unknown=True, nullable=True)
