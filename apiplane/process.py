@@ -43,11 +43,10 @@ async def _run(
             loop.remove_signal_handler(number)
             signal.signal(number, signal.SIG_DFL)
         stopping.set()
-        if not started:
+        if main and not started:
             main.cancel()
 
     started, main = False, asyncio.current_task()
-    assert main is not None
     for number in signals:
         loop.add_signal_handler(number, stop)
     with suppress(asyncio.CancelledError):

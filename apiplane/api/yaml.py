@@ -107,16 +107,16 @@ class _Reader:
         fields: dict[str, Any] = {}
         written = set()
         while not isinstance(event := self._next(), CollectionEndEvent):
-            key = self._value(event)
+            key, line = self._value(event), getattr(event.start_mark, "line", 0) + 1
             if key is None or type(key) in (dict, list):
-                raise ValueError(f"the key on line {event.start_mark.line + 1} is not text")
+                raise ValueError(f"the key on line {line} is not text")
             name = key if type(key) is str else encode(key).decode()
             self._path[-1] = f".{name}"
             value = self._value(self._next())
             if name == "<<" and not getattr(event, "style", None):
                 for merged in reversed(value) if type(value) is list else [value]:
                     if type(merged) is not dict:
-                        raise ValueError(f"<< on line {event.start_mark.line + 1} takes maps")
+                        raise ValueError(f"<< on line {line} takes maps")
                     fields |= merged
                 continue
             if name in written:

@@ -65,7 +65,9 @@ class Documents:
             self._roots = {_root_of(entry): entry for entry in published}
 
     def _discovery(self, path: str, aggregated: bool) -> Json | None:
-        core = {name: versions for name, versions in self._groups.items() if not name}
+        core: discovery.Groups = {
+            name: versions for name, versions in self._groups.items() if not name
+        }
         named = {name: versions for name, versions in self._groups.items() if name}
         match path.split("/"):
             case ["api"] if core:

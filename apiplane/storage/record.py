@@ -29,7 +29,7 @@ class Key(NamedTuple):
 
 def encode_document(obj: Json) -> bytes:
     """An object as stores keep it: apiVersion, kind and metadata first, no resourceVersion."""
-    document = {"apiVersion": None, "kind": None, "metadata": None, **obj}
+    document: Json = {"apiVersion": None, "kind": None, "metadata": None, **obj}
     if "resourceVersion" in obj["metadata"]:
         document["metadata"] = dict(obj["metadata"])
         del document["metadata"]["resourceVersion"]

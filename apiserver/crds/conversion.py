@@ -53,10 +53,10 @@ class CustomConversion:
 
     async def _ask(self, webhook: Json, objects: list[Json], api_version: str) -> None:
         """Replace the content of each object with the webhook's."""
-        spoken = webhook["conversionReviewVersions"]
+        spoken = next(v for v in webhook["conversionReviewVersions"] if v in _REVIEW_VERSIONS)
         uid = str(uuid.uuid4())
         review = {
-            "apiVersion": f"apiextensions.k8s.io/{next(v for v in spoken if v in _REVIEW_VERSIONS)}",
+            "apiVersion": f"apiextensions.k8s.io/{spoken}",
             "kind": "ConversionReview",
             "request": {"uid": uid, "desiredAPIVersion": api_version, "objects": objects},
         }

@@ -53,12 +53,11 @@ async def take_snapshot(
     version of its own for a state that changed, or may have, without one.
     """
     while True:
-        keys = (layout.settings_key, layout.head_key)
-        reads = [rpc.RequestOp(request_range=rpc.RangeRequest(key=key)) for key in keys]
-        response = await _transact(member, success=reads)
-        stored, heads = (part.response_range for part in response.responses)
+        # Not one transaction: a full etcd refuses even those that only read.
+        latest = await _read(member, layout.head_key)
+        head, revision = head_in(latest), latest.header.revision
+        stored = await _read(member, layout.settings_key, revision)
         base = layout.settings(stored.kvs[0].value).base if stored.kvs else 0
-        head, revision = head_in(heads), response.header.revision
         went_back = version_at(base, head.revision, LAST_SLOT) < handed_out or base == spoiled_base
         if went_back:
             log.warning("etcd is behind versions that were served; raising every resourceVersion")
@@ -76,6 +75,10 @@ async def take_snapshot(
         if newest <= snapshot.revision:
             return snapshot
         new_head = True
+
+
+async def _read(member: Member, key: bytes, revision: int = 0) -> Any:
+    return await member.kv.Range(rpc.RangeRequest(key=key, revision=revision), timeout=_TIMEOUT)
 
 
 async def _transact(member: Member, **parts: Any) -> Any:

@@ -51,7 +51,7 @@ class HttpServer:
         loop = asyncio.get_running_loop()
 
         def make_request(*parts: Any) -> web.BaseRequest:
-            return web.BaseRequest(*parts, loop, client_max_size=MAX_BODY_BYTES + 1)  # type: ignore[call-arg, arg-type, misc]
+            return web.BaseRequest(*parts, loop, client_max_size=MAX_BODY_BYTES + 1)  # type: ignore[arg-type, misc]
 
         server = web.Server(
             self._handle,
