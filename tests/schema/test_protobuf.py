@@ -40,6 +40,12 @@ def test_unset_stays_unset():
         assert same(protobuf.decode(protobuf.encode(obj)), obj), kind
 
 
+def test_a_null_time_in_a_map():
+    status = {"disruptedPods": {"a": None}}
+    obj = normalized({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "status": status})
+    assert protobuf.decode(protobuf.encode(obj)) == obj
+
+
 def test_supports():
     assert protobuf.supports("apps/v1", "DeploymentList")
     assert protobuf.supports("example.com/v9", "DeleteOptions")

@@ -33,7 +33,9 @@ def text(value: str | bytes) -> str:
 
 
 def _time(*, micro: bool) -> Codec:
-    def write(value: str) -> Json:
+    def write(value: str | None) -> Json:
+        if value is None:
+            return {}
         elapsed = datetime.fromisoformat(value) - _EPOCH
         return {"f1": elapsed.days * 86400 + elapsed.seconds, "f2": elapsed.microseconds * 1000}
 
