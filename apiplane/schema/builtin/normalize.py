@@ -5,7 +5,6 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from apiplane.api.errors import BadRequest
-from apiplane.api.objects import Json
 from apiplane.schema.builtin import table
 from apiplane.schema.builtin.scalars import SCALARS, Scalar, mismatch
 
@@ -39,8 +38,10 @@ def _refuse(path: Path, error: ValueError) -> BadRequest:
 @cache
 def converter(spelling: str) -> Convert:
     prefix, held = table.split(spelling)
+    if prefix == table.POINTER:
+        return _pointer(held)
     if prefix:
-        return {table.POINTER: _pointer, table.LIST: _list, table.MAP: _map}[prefix](held)
+        return _collection(held, is_list=prefix == table.LIST)
     if spelling in SCALARS:
         return _scalar(SCALARS[spelling])
     if spelling in table.SCHEMA_ALTERNATIVES:
@@ -65,33 +66,18 @@ def _pointer(held: str) -> Convert:
     return lambda value, path, unknown: None if value is None else inner(value, path, unknown)
 
 
-def _list(held: str) -> Convert:
+def _collection(held: str, *, is_list: bool) -> Convert:
     inner = converter(held)
     ready = str if held == "string" else None
+    container, expected = (list, "a list") if is_list else (dict, "an object")
 
     def convert(value: Any, path: Path, unknown: list[str]) -> Any:
-        if type(value) is list:
-            for index, item in enumerate(value):
-                if type(item) is not ready:
-                    value[index] = inner(item, (path, index), unknown)
-        elif value is not None:
-            raise _refuse(path, mismatch(value, "a list"))
-        return value
-
-    return convert
-
-
-def _map(held: str) -> Convert:
-    inner = converter(held)
-    ready = str if held == "string" else None
-
-    def convert(value: Any, path: Path, unknown: list[str]) -> Any:
-        if type(value) is dict:
-            for key, item in value.items():
+        if type(value) is container:
+            for key, item in enumerate(value) if is_list else value.items():
                 if type(item) is not ready:
                     value[key] = inner(item, (path, key), unknown)
         elif value is not None:
-            raise _refuse(path, mismatch(value, "an object"))
+            raise _refuse(path, mismatch(value, expected))
         return value
 
     return convert
@@ -143,11 +129,11 @@ class _Struct:
         strings = {name for name, field in fields.items() if field.type in ("string", "*string")}
         return frozenset(strings), rules, tuple(name for name in rules if not rules[name].dropped)
 
-    def convert(self, obj: Any, path: Path, unknown: list[str]) -> Json:
-        if type(obj) is not dict:
-            if obj is not None:
-                raise _refuse(path, mismatch(obj, "an object"))
+    def convert(self, obj: Any, path: Path, unknown: list[str]) -> Any:
+        if obj is None:
             obj = {}
+        elif type(obj) is not dict:
+            raise _refuse(path, mismatch(obj, "an object"))
         strings, rules, always = self._plan
         for name in always:
             if name not in obj:
@@ -169,4 +155,4 @@ class _Struct:
                 dropping.append(name)
         for name in dropping:
             del obj[name]
-        return obj  # type: ignore[no-any-return]
+        return obj
