@@ -1,4 +1,4 @@
-"""Files that hold secrets, or that several processes share."""
+"""Files that users name, that hold secrets, or that several processes share."""
 
 import asyncio
 import contextlib
@@ -7,6 +7,16 @@ import os
 import tempfile
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
+
+from apiplane.api.errors import SetupError
+
+
+def read_file(path: Path | str) -> bytes:
+    """A file that the user named."""
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise SetupError(f"cannot read {path}: {error.strerror}") from error
 
 
 def private_folder(path: Path) -> Path:

@@ -12,6 +12,7 @@ from yarl import URL
 from apiplane.api.encoding import load_yaml_documents
 from apiplane.api.errors import ApiError, SetupError
 from apiplane.api.objects import Json
+from apiplane.files import read_file
 
 
 class Cluster(msgspec.Struct, rename="kebab"):
@@ -114,13 +115,6 @@ def load_kubeconfig(path: Path | None = None, context: str | None = None) -> Kub
     if user.exec and os.sep in user.exec.command:
         user.exec.command = _beside(folder, user.exec.command)
     return Kubeconfig(cluster, user, chosen.namespace or "default")
-
-
-def read_file(path: Path | str) -> bytes:
-    try:
-        return Path(path).read_bytes()
-    except OSError as error:
-        raise SetupError(f"cannot read {path}: {error.strerror}") from error
 
 
 def _default_paths() -> list[Path]:

@@ -16,7 +16,8 @@ import msgspec
 
 from apiplane.api.errors import SetupError
 from apiplane.api.objects import Json, encode
-from apiplane.client.kubeconfig import Kubeconfig, Plugin, User, read_file
+from apiplane.client.kubeconfig import Kubeconfig, Plugin, User
+from apiplane.files import read_file
 
 _TOKEN_FILE_SECONDS = 60
 _RENEW_EARLY_SECONDS = 10

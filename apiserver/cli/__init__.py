@@ -9,6 +9,7 @@ from apiplane.api.errors import ApiError, SetupError
 
 COMMANDS = {
     "serve": "apiserver.cli.serve:serve",
+    "loadtest": "apiserver.cli.loadtest:loadtest",
 }
 
 
