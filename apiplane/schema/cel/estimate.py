@@ -19,6 +19,7 @@ _UNBOUNDED = 2**64 - 1
 _FIXED_SIZE = {"bool", "int", "uint", "double", "duration", "timestamp"}
 _KEYS, _ITEMS, _INDICES = "@keys", "@items", "@indices"
 _TRAVERSALS = {".isSorted", ".sum", ".min", ".max", ".indexOf", ".lastIndexOf"}
+_EQUALITY_COSTS = {"ip": 1, "cidr": 1, "quantity": 1, "semver": 1, "format": 7}
 
 
 class _Bound(NamedTuple):
@@ -45,7 +46,9 @@ class _Estimator:
         if expr.kind is Kind.BIND:
             value = self.bound(expr.args[0])
             body = self._declaring({expr.value: value}).bound(expr.args[1])
-            return body._replace(cost=LIST_COST + value.cost + body.cost, path=())
+            # Where our parser names the target of optMap, kube-apiserver's repeats it.
+            own = 2 * (value.cost - 1) if expr.value == "@target" else LIST_COST + value.cost
+            return body._replace(cost=own + body.cost, path=())
         args = [self.bound(each) for each in expr.args]
         cost = sum(each.cost for each in args)
         match expr.kind:
@@ -131,10 +134,9 @@ class _Estimator:
         calls = [self._overload(each, expr, args) for each in expr.overloads] or [(1, None)]
         cost += max(own for own, _ in calls)
         sizes = [size for _, size in calls if size is not None]
-        if calls[0][1] is None:
-            sizes.append(self._at(0, (), expr.type).size)
+        size = max(sizes) if sizes else self._at(0, (), expr.type).size
         entries = _both_entries(*args) if expr.value == "_+_" else None
-        return _Bound(cost, min(max(sizes), _UNBOUNDED), (), entries)
+        return _Bound(cost, min(size, _UNBOUNDED), (), entries)
 
     def _overload(self, called: Overload, expr: Expr, args: list[_Bound]) -> tuple[int, int | None]:
         """The cost of the call itself, and the size of its result if that is known."""
@@ -156,6 +158,8 @@ class _Estimator:
                 return scan_cost(2 * sizes[0]), limit.value % 2**64 if limited else sizes[0]
             case ".replace":
                 return scan_cost(2 * sizes[0]), _replaced_size(sizes, _least_size(expr.args[1]))
+            case "_==_" if target.name == expr.args[1].type.name == "url":
+                return 1 if sizes[1] == _UNBOUNDED else scan_cost(sizes[1]), None
             case "_==_" if target == expr.args[1].type and target.name in _EQUALITY_COSTS:
                 return _EQUALITY_COSTS[target.name], None
         cost = called.estimate or called.cost
@@ -164,9 +168,6 @@ class _Estimator:
     def _item_size(self, items: _Bound) -> int:
         size = self._schema_size((*items.path, _ITEMS)) if items.path else None
         return _UNBOUNDED if size is None else size
-
-
-_EQUALITY_COSTS = {"ip": 1, "cidr": 1, "quantity": 1, "semver": 1, "url": 1, "format": 7}
 
 
 def _largest(bounds: Sequence[_Bound]) -> int:

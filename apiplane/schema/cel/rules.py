@@ -6,7 +6,6 @@ from typing import Any
 
 from apiplane.api import causes
 from apiplane.api.causes import Cause
-from apiplane.api.objects import same
 from apiplane.schema.cel.budget import Budget, CostError
 from apiplane.schema.cel.expression import EvaluationError, Expression, compile_expression
 from apiplane.schema.cel.field_path import resolve_field_path
@@ -14,6 +13,7 @@ from apiplane.schema.cel.shapes import Shape, is_typed
 from apiplane.schema.cel.syntax import CompileError
 from apiplane.schema.cel.types import Type, optional_of
 from apiplane.schema.cel.values import MISSING, Maybe
+from apiplane.schema.correlate import old_items, unchanged
 from apiplane.schema.node import Node
 
 RULES_KEYWORD = "x-kubernetes-validations"
@@ -60,7 +60,7 @@ class Rules:
     def validate(self, obj: Any, old: Any, warnings: list[str] | None = None) -> list[Cause]:
         """A failure that `old` had too, in a value left unchanged, is only a warning."""
         judgement = _Judgement()
-        judgement.run(self, obj, old, None if old is None else (obj, old))
+        judgement.run(self, obj, old, None if old is None else (self.node, obj, old))
         if warnings is not None:
             warnings += map(str, judgement.excused)
         return judgement.causes
@@ -118,8 +118,8 @@ class _Rule:
 _ROOT = "<nil>"
 """The field that kube-apiserver blames for a rule on the whole object."""
 
-_Pair = tuple[Any, Any] | None
-"""The nearest enclosing value that has an old counterpart, with that counterpart."""
+_Pair = tuple[Node, Any, Any] | None
+"""The nearest enclosing value that has a past: its schema, itself, and what it was."""
 
 
 class _Judgement:
@@ -139,7 +139,7 @@ class _Judgement:
         if value is None:
             return
         if pair and old is not None:
-            pair = value, old
+            pair = rules.node, value, old
         for rule in rules._compiled:
             self._apply(rule, rules.node, value, old, pair, field)
         inner = rules.inner
@@ -153,7 +153,7 @@ class _Judgement:
                 for key, entry in value.items():
                     self._visit(inner, entry, before.get(key), pair, f"{field}[{key}]")
         elif inner and rules.node.items and type(value) is list:
-            olds = _old_items(rules.node, value, old)
+            olds = old_items(rules.node, value, old)
             for place, item in enumerate(value):
                 self._visit(inner, item, olds[place], pair, f"{field}[{place}]")
 
@@ -183,15 +183,6 @@ class _Judgement:
     def _is_unchanged(self, pair: _Pair) -> bool:
         if pair is None:
             return False
-        return same(*pair)
-
-
-def _old_items(node: Node, items: list[Any], old: Any) -> list[Any]:
-    if node.list_type != "map" or type(old) is not list:
-        return [None] * len(items)
-
-    def key(item: Any) -> str:
-        return repr([item.get(name) for name in node.list_keys]) if type(item) is dict else ""
-
-    by_key = {key(item): item for item in reversed(old)}
-    return [by_key.get(key(item)) for item in items]
+        if id(pair[1]) not in self._unchanged or not isinstance(pair[1], (dict, list)):
+            self._unchanged[id(pair[1])] = unchanged(*pair)
+        return self._unchanged[id(pair[1])]

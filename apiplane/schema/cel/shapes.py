@@ -59,7 +59,7 @@ _SCALARS = {
 _FORMATS = {
     "byte": _Scalar(types.BYTES, 2, _MAX_CONTENT, _lenient(_decode_base64, str)),
     "date": _Scalar(types.TIMESTAMP, 12, 12, _lenient(times.from_date, str)),
-    "date-time": _Scalar(types.TIMESTAMP, 21, 32, _lenient(times.from_date_time, str)),
+    "date-time": _Scalar(types.TIMESTAMP, 21, 32, _lenient(times.parse_timestamp, str)),
     "duration": _Scalar(types.DURATION, 3, 32, _lenient(times.from_duration, str)),
 }
 _INT_OR_STRING = _Scalar(types.DYN, 1, _MAX_CONTENT)

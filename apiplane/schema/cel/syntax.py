@@ -1,11 +1,12 @@
 """Source text to a tree, by way of the CEL library's parser."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
+from apiplane.schema.cel.chains import shorten, tokenize
 from apiplane.schema.cel.types import DYN, Type
 from apiplane.schema.cel.values import UInt
 
@@ -13,11 +14,17 @@ if TYPE_CHECKING:
     from apiplane.schema.cel.functions.overload import Overload
 
 MAX_SOURCE_LENGTH = 100_000
+MAX_DEPTH = 256
 _MAX_CACHED_LENGTH = 4_096
+_MAX_MESSAGE_LENGTH = 2_000
 
 
 class CompileError(Exception):
     """An expression is malformed or ill typed. The message is for its author."""
+
+
+class _TooDeepError(CompileError):
+    pass
 
 
 class Kind(Enum):
@@ -59,11 +66,26 @@ def parse(source: str) -> Expr:
 
 
 def _parse(source: str) -> Expr:
+    if "`" in source and any(token[0] == "`" for token in tokenize(source)):
+        raise CompileError("unsupported syntax: '`'")
     try:
-        return _parser()(source)
-    except RuntimeError as error:
-        status, _, text = str(error).partition(": ")
-        raise CompileError(text.removesuffix(f" [{status}]")) from None
+        return _parser()(source, {})
+    except _TooDeepError:
+        pass
+    parts: dict[str, Expr] = {}
+
+    def stand_in(part: str) -> str:
+        name = f"__part_{len(parts)}__"
+        parts[name] = _parser()(part, parts)
+        return name
+
+    parsed = _parser()(shorten(source, stand_in), parts)
+    level = [parsed]
+    for _ in range(MAX_DEPTH):
+        level = [arg for each in level for arg in each.args]
+    if level or "__part_" in source:
+        raise _TooDeepError(f"an expression may nest at most {MAX_DEPTH} levels")
+    return parsed
 
 
 _parse_cached = lru_cache(maxsize=1024)(_parse)
@@ -89,19 +111,26 @@ _CONFIGURATION = "{stdlib: {disable_macros: true}, extensions: [{name: optional}
 
 
 @cache
-def _parser() -> Callable[[str], Expr]:
+def _parser() -> Callable[[str, Mapping[str, Expr]], Expr]:
+    """Takes a text, and the trees to put in the place of some names."""
     from cel_expr_python import cel
 
     configuration = cel.NewEnvConfigFromYaml(_CONFIGURATION)
     library = cel.NewEnv(config=configuration, options=cel.Options(enable_pratt_parser=True))
     messages = _message_classes()
 
-    def read(encoded: bytes) -> Expr:
-        ((field, content),) = messages["Expr"].FromString(encoded).ListFields()
-        return _expression(field.name, content, read)
+    def parse_text(source: str, parts: Mapping[str, Expr]) -> Expr:
+        def read(encoded: bytes) -> Expr:
+            ((field, content),) = messages["Expr"].FromString(encoded).ListFields()
+            expr = _expression(field.name, content, read)
+            return parts.get(expr.value, expr) if expr.kind is Kind.NAME else expr
 
-    def parse_text(source: str) -> Expr:
-        serialized = library.compile(source, disable_check=True).serialize()
+        try:
+            serialized = library.compile(source, disable_check=True).serialize()
+        except RuntimeError as error:
+            status, _, text = str(error).partition(": ")
+            text = text.removesuffix(f" [{status}]")[:_MAX_MESSAGE_LENGTH]
+            raise (_TooDeepError if status == "CANCELLED" else CompileError)(text) from None
         return read(messages["Any"].FromString(serialized).parsed.expr)
 
     return parse_text

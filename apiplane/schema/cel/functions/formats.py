@@ -1,6 +1,6 @@
 """Named formats, as in `format.dns1123Label().validate(text)`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
@@ -8,10 +8,10 @@ from typing import ClassVar
 from apiplane.api import names
 from apiplane.api.names import NameRule
 from apiplane.schema.cel.budget import Budget, scan_cost
-from apiplane.schema.cel.functions import urls
-from apiplane.schema.cel.functions.overload import Overload, succeeds
+from apiplane.schema.cel.functions.overload import Overload
 from apiplane.schema.cel.functions.strings import regex_cost
 from apiplane.schema.cel.values import MISSING, Maybe
+from apiplane.schema.formats import find_format
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -27,8 +27,10 @@ def _prefix(rule: NameRule) -> NameRule:
     return lambda text: rule(f"{text[:-2]}a" if len(text) > 1 and text[-1] == "-" else text)
 
 
-def _rule(is_valid: Callable[[str], bool], what: str) -> NameRule:
-    return lambda text: [] if is_valid(text) else [f"invalid {what}"]
+def _of_schemas(name: str) -> NameRule:
+    is_valid = find_format(name)
+    assert is_valid is not None
+    return lambda text: [] if is_valid(text) else [f"invalid {name}"]
 
 
 _FORMATS = {
@@ -40,7 +42,11 @@ _FORMATS = {
     "dns1035LabelPrefix": Format(_prefix(names.dns_1035_label), 30),
     "qualifiedName": Format(names.qualified_name, 60),
     "labelValue": Format(names.label_value, 40),
-    "uri": Format(_rule(succeeds(urls.request_uri), "URI"), 1103),
+    "uri": Format(_of_schemas("uri"), 1103),
+    "uuid": Format(_of_schemas("uuid"), 70),
+    "byte": Format(_of_schemas("byte"), 84),
+    "date": Format(_of_schemas("date"), 71),
+    "datetime": Format(_of_schemas("datetime"), 71),
 }
 
 

@@ -89,7 +89,7 @@ def _real(value: float | str, verb: str, precision: int) -> str:
     if verb == "f":
         return f"{value:,.{precision}f}"
     digits, _, exponent = f"{value:e}".partition("e")
-    return f"{digits}\u202f\u00d7\u202f10{exponent.translate(_SUPERSCRIPTS)}".rjust(precision)
+    return f"{digits}\u00d710{exponent.translate(_SUPERSCRIPTS)}".rjust(precision)
 
 
 def _format(budget: Budget, template: str, values: list[Any]) -> str:

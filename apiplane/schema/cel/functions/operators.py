@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any, NoReturn
 
 from apiplane.schema.cel.budget import scan_cost
-from apiplane.schema.cel.functions.overload import Overload
+from apiplane.schema.cel.functions.overload import Overload, unit_cost
 from apiplane.schema.cel.values import MISSING, Maybe, checked_int, checked_uint
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -127,4 +127,4 @@ def overloads() -> Iterator[Overload]:
     yield Overload(".value(optional(A)) A", _value)
     for name in ("optional.unwrap", ".unwrapOpt"):
         signature = f"{name}(list(optional(A))) list(A)"
-        yield Overload(signature, _present, scan_cost, estimate=lambda size: 1)
+        yield Overload(signature, _present, scan_cost, estimate=unit_cost)

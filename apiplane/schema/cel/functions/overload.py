@@ -68,6 +68,10 @@ def scan_first(size: int, *others: int) -> int:
     return scan_cost(size)
 
 
+def unit_cost(*sizes: int) -> int:
+    return 1
+
+
 def first_size(size: int, *others: int) -> int:
     return size
 

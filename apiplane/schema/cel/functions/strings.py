@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import Any
 
-import re2
-
 from apiplane.schema.cel.budget import Budget, scan_cost
-from apiplane.schema.cel.functions.overload import Overload, first_size, scan_first
+from apiplane.schema.cel.functions.overload import Overload, first_size, scan_first, unit_cost
 from apiplane.schema.cel.syntax import Expr, Kind
 from apiplane.schema.cel.values import no_overload
+from apiplane.schema.patterns import compile_search
 
 _SPACES = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
     map(chr, range(0x2000, 0x200B))
@@ -91,31 +89,18 @@ def quote(text: str) -> str:
     return f'"{text.translate(_QUOTED)}"'
 
 
-@lru_cache(maxsize=256)
-def _regex(pattern: str) -> Any:
-    options = re2.Options()
-    options.log_errors = False
-    options.never_capture = True
-    try:
-        return re2.compile(pattern.encode(), options)
-    except re2.error as error:
-        raise ValueError(
-            f"error parsing regexp: {error.args[0].decode(errors='replace')}"
-        ) from None
-
-
 def _matches(text: str, pattern: str) -> bool:
-    return _regex(pattern).search(text.encode()) is not None
+    return compile_search(pattern)(text.encode()) is not None
 
 
 def _find(text: str, pattern: str) -> str:
-    found = _regex(pattern).search(text.encode())
+    found = compile_search(pattern)(text.encode())
     return found[0].decode() if found else ""
 
 
 def _find_all(budget: Budget, text: str, pattern: str, limit: int = -1) -> list[str]:
     """As in Go, an empty match counts neither right after another nor inside a character."""
-    encoded, search = text.encode(), _regex(pattern).search
+    encoded, search = text.encode(), compile_search(pattern)
     matches: list[str] = []
     position, last_end = 0, -1
     while len(matches) != limit and position <= len(encoded):
@@ -134,15 +119,11 @@ def _find_all(budget: Budget, text: str, pattern: str, limit: int = -1) -> list[
 
 def _vet_pattern(args: Sequence[Expr]) -> None:
     if args[1].kind is Kind.LITERAL:
-        _regex(args[1].value)
+        compile_search(args[1].value)
 
 
 def regex_cost(text: int, pattern: int, limit: int = 1) -> int:
     return scan_cost(text + 1) * math.ceil(pattern / 4)
-
-
-def _unit(*sizes: int) -> int:
-    return 1
 
 
 def _scan_twice(size: int, *others: int) -> int:
@@ -172,7 +153,7 @@ def overloads() -> Iterator[Overload]:
     yield Overload(".join(list(string), string) string", _join, metered=True)
     yield Overload(".matches(string, string) bool", _matches, regex_cost, vet=_vet_pattern)
     yield Overload(
-        "matches(string, string) bool", _matches, regex_cost, estimate=_unit, vet=_vet_pattern
+        "matches(string, string) bool", _matches, regex_cost, estimate=unit_cost, vet=_vet_pattern
     )
     yield Overload(
         ".find(string, string) string", _find, regex_cost, size=first_size, vet=_vet_pattern

@@ -18,6 +18,17 @@ _UNITS |= {"s": _SECOND, "m": 60 * _SECOND, "h": 3600 * _SECOND}
 _TERM = rf"(?=\.?[0-9])0*+([0-9]{{0,20}}+)(?:\.([0-9]*+))?({'|'.join(_UNITS)})"
 _DURATION = re.compile(rf"[+-]?(?:0|(?:{_TERM})++)")
 _TERMS = re.compile(_TERM)
+_WORDED_TERM = re.compile(r"(?<![0-9])([0-9]++)\s*+([A-Za-zµ]++)")
+_WORDED_UNITS = {
+    "ns|nano.*": 1,
+    "[uµ]s|micro.*": _UNITS["us"],
+    "ms|milli.*": _UNITS["ms"],
+    "s|sec.*": _SECOND,
+    "m|min.*": _UNITS["m"],
+    "hr?|hour.*": _UNITS["h"],
+    "d|day.*": 24 * _UNITS["h"],
+    "wk?|week.*": 7 * 24 * _UNITS["h"],
+}
 _TIMESTAMP = re.compile(
     r"(\d{4})-(\d\d)-(\d\d)T(\d\d?):(\d\d):(\d\d)(?:[.,](\d++))?(?:Z|([+-]\d\d:\d\d))", re.ASCII
 )
@@ -105,8 +116,19 @@ def from_date(text: str) -> Timestamp:
     return parse_timestamp(f"{text}T00:00:00Z")
 
 
-from_date_time = parse_timestamp
-from_duration = parse_duration
+def from_duration(text: str) -> Duration:
+    """A string of the format `duration`, which may also be in words, as in "3 days"."""
+    if _DURATION.fullmatch(text):
+        return parse_duration(text)
+    terms = [
+        int(count) * nanos
+        for count, word in _WORDED_TERM.findall(text)
+        for spelling, nanos in _WORDED_UNITS.items()
+        if re.fullmatch(spelling, word.lower())
+    ]
+    if not terms:
+        raise ValueError("not a duration")
+    return Duration(checked_int(sum(terms)))
 
 
 def _zone(name: str) -> tzinfo:
@@ -148,6 +170,7 @@ def _between(later: Timestamp | Duration, earlier: Timestamp | Duration) -> Dura
 
 def overloads() -> Iterator[Overload]:
     yield Overload("duration(string) duration", parse_duration)
+    yield Overload("duration(int) duration", Duration)
     yield Overload("timestamp(string) timestamp", parse_timestamp)
     yield Overload("timestamp(int) timestamp", lambda seconds: Timestamp(seconds * _SECOND))
     yield Overload("int(duration) int", lambda duration: duration.nanos)
