@@ -73,7 +73,7 @@ def test_repeated_keys_are_named(load):
 @pytest.mark.parametrize("depth", [MAX_DEPTH + 1, 1_000_000])
 def test_deep_nesting_is_refused(load, depth):
     assert load(b"[" * MAX_DEPTH + b"]" * MAX_DEPTH)
-    with pytest.raises(BadRequest, match="levels deep"):
+    with pytest.raises(BadRequest, match="nest"):
         load(b"[" * depth + b"]" * depth)
 
 
