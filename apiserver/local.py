@@ -1,43 +1,29 @@
-"""How the server's own code calls the API: through the same service, with no network."""
+"""How the server's own code calls the API: with the ordinary client, and no network."""
 
-from typing import NamedTuple
-
-from apiplane.api.objects import Json, decode, encode
-from apiplane.api.replies import Document, Service
-from apiplane.api.request import AUTHENTICATED, MASTERS, Request, User
+from apiplane.api.objects import split_api_version
+from apiplane.api.replies import Service
+from apiplane.api.request import AUTHENTICATED, MASTERS, User
+from apiplane.client import ApiResource
+from apiplane.client.inprocess import InProcessClient
+from apiplane.storage.etcd import EtcdStorage, EtcdStore
 
 SERVER = User("system:apiserver", (MASTERS, AUTHENTICATED))
 MANAGER = "kube-apiserver"
 """The name under which tools expect the server's own writes in managedFields."""
 
+NAMESPACES = ApiResource("v1", "Namespace", "namespaces", namespaced=False)
+EVENTS = ApiResource("v1", "Event", "events", namespaced=True)
+DEFINITIONS = ApiResource(
+    "apiextensions.k8s.io/v1",
+    "CustomResourceDefinition",
+    "customresourcedefinitions",
+    namespaced=False,
+)
 
-class Endpoint(NamedTuple):
-    group: str
-    version: str
-    plural: str
+
+def local_client(service: Service, manager: str = MANAGER) -> InProcessClient:
+    return InProcessClient(service, SERVER, manager)
 
 
-NAMESPACES = Endpoint("", "v1", "namespaces")
-DEFINITIONS = Endpoint("apiextensions.k8s.io", "v1", "customresourcedefinitions")
-
-
-class LocalClient:
-    def __init__(self, service: Service) -> None:
-        self._service = service
-
-    async def create(self, endpoint: Endpoint, obj: Json) -> Json:
-        return await self._send("create", endpoint, obj, "", "")
-
-    async def update(self, endpoint: Endpoint, obj: Json, subresource: str = "") -> Json:
-        return await self._send("update", endpoint, obj, obj["metadata"]["name"], subresource)
-
-    async def _send(
-        self, verb: str, endpoint: Endpoint, obj: Json, name: str, subresource: str
-    ) -> Json:
-        namespace = obj["metadata"].get("namespace", "")
-        request = Request(verb, *endpoint, namespace, name, subresource, body=encode(obj))
-        request.user, request.user_agent = SERVER, MANAGER
-        reply = await self._service.serve(request)
-        assert isinstance(reply, Document)
-        written: Json = decode(reply.body)
-        return written
+def storage_of(store: EtcdStore, resource: ApiResource) -> EtcdStorage:
+    return store.storage(split_api_version(resource.api_version)[0], resource.plural)

@@ -7,6 +7,7 @@ from apiplane.api.errors import AlreadyExists
 from apiplane.api.replies import Reply
 from apiplane.api.request import Request
 from apiplane.api.tasks import background
+from apiplane.client import Collection
 from apiplane.rest.service import RestService
 from apiplane.storage.etcd import EtcdStore
 from apiplane.storage.record import Key
@@ -14,7 +15,7 @@ from apiserver.admission.namespaces import PERMANENT, NamespaceLifecycle
 from apiserver.crds.naming import Naming
 from apiserver.crds.registry import Registry
 from apiserver.kinds.catalog import builtin_catalog
-from apiserver.local import DEFINITIONS, NAMESPACES, LocalClient
+from apiserver.local import DEFINITIONS, NAMESPACES, local_client, storage_of
 from apiserver.webhooks.caller import WebhookCaller
 from apiserver.webhooks.services import ServiceResolver
 
@@ -24,17 +25,17 @@ _FIRST_NAMESPACES = (*PERMANENT, "kube-node-lease")
 class Plane:
     def __init__(self, store: EtcdStore) -> None:
         self.store = store
-        self._namespaces = store.storage(NAMESPACES.group, NAMESPACES.plural)
+        self._namespaces = storage_of(store, NAMESPACES)
         self.rest = RestService(
             builtin_catalog(store.storage), [NamespaceLifecycle(self._namespaces)]
         )
-        self.client = LocalClient(self.rest)
+        self.client = local_client(self.rest)
         services = ServiceResolver(
             store.storage("", "services"), store.storage("discovery.k8s.io", "endpointslices")
         )
         self.webhooks = WebhookCaller(services)
         self.registry = Registry(store, self.rest, self.webhooks)
-        self._naming = Naming(store.storage(DEFINITIONS.group, DEFINITIONS.plural), self.client)
+        self._naming = Naming(storage_of(store, DEFINITIONS), self.client)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -59,4 +60,4 @@ class Plane:
         for name in _FIRST_NAMESPACES:
             if self._namespaces.peek(Key("", name)) is None:
                 with suppress(AlreadyExists):
-                    await self.client.create(NAMESPACES, {"metadata": {"name": name}})
+                    await Collection(self.client, NAMESPACES).create({"metadata": {"name": name}})

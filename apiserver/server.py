@@ -12,6 +12,7 @@ from typing import NamedTuple
 from yarl import URL
 
 from apiplane.api.errors import Unavailable
+from apiplane.api.tasks import background
 from apiplane.storage.etcd import EtcdConfig, EtcdStore
 from apiplane.transport.http.server import HttpServer, listen
 from apiserver.auth.authentication import Authenticator, read_token_file
@@ -19,6 +20,7 @@ from apiserver.front import Front
 from apiserver.health import Health
 from apiserver.host.credentials import Credentials
 from apiserver.host.local_etcd import local_etcd
+from apiserver.lifecycle import Lifecycle
 from apiserver.plane import Plane
 
 
@@ -30,6 +32,7 @@ class Settings:
     etcd: EtcdConfig
     """Without endpoints, the server runs an etcd of its own."""
     token_file: Path | None = None
+    event_ttl: float = 3600
 
 
 class Serving(NamedTuple):
@@ -49,6 +52,10 @@ async def running_server(settings: Settings) -> AsyncIterator[Serving]:
         store = await stack.enter_async_context(_open_store(settings))
         plane = Plane(store)
         await stack.enter_async_context(plane.running())
+        lifecycle = Lifecycle(plane, settings.event_ttl)
+        # A server with an etcd of its own has no replicas, and so need not wait out a lease.
+        job = lifecycle.run_when_elected() if settings.etcd.endpoints else lifecycle.run()
+        await stack.enter_async_context(background(job))
 
         async def not_draining() -> None:
             if server.draining:

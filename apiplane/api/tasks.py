@@ -2,15 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from itertools import islice
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _TURN = 0.004
+_AT_ONCE = 100
 _HEAVY_BYTES = 128 * 1024
 # One thread: more would share the interpreter's lock, and only add to the peak of memory.
 _side_thread = ThreadPoolExecutor(1, "heavy")
@@ -53,3 +55,13 @@ async def weighed(size: int, function: Callable[..., Result], *arguments: Any) -
     if size < _HEAVY_BYTES:
         return function(*arguments)
     return await asyncio.get_running_loop().run_in_executor(_side_thread, function, *arguments)
+
+
+async def each_of(function: Callable[[Item], Awaitable[object]], items: Iterable[Item]) -> None:
+    """Call it on many items at once. All are tried, and then the first error is raised."""
+    rest, errors = iter(items), []
+    while group := list(islice(rest, _AT_ONCE)):
+        results = await asyncio.gather(*map(function, group), return_exceptions=True)
+        errors += [result for result in results if isinstance(result, BaseException)][:1]
+    if errors:
+        raise errors[0]

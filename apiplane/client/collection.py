@@ -8,11 +8,10 @@ from urllib.parse import quote
 from apiplane.api import names
 from apiplane.api.errors import ApiError, BadRequest
 from apiplane.api.objects import Json
+from apiplane.api.request import APPLY_PATCH, MERGE_PATCH
 from apiplane.client.discovery import ApiResource, api_path
-from apiplane.client.session import Client, Query, decode_reply
+from apiplane.client.session import Connection, Query, decode_reply
 
-MERGE_PATCH = "application/merge-patch+json"
-APPLY_PATCH = "application/apply-patch+yaml"
 _PAGE_SIZE = 500
 
 
@@ -30,7 +29,9 @@ class Event(NamedTuple):
 class Collection:
     """A resource in one namespace, or with None in all. A cluster-scoped one ignores it."""
 
-    def __init__(self, client: Client, resource: ApiResource, namespace: str | None = None) -> None:
+    def __init__(
+        self, client: Connection, resource: ApiResource, namespace: str | None = None
+    ) -> None:
         self.client, self.resource = client, resource
         scope = f"/namespaces/{_segment(namespace)}" if namespace and resource.namespaced else ""
         self._path = f"{api_path(resource.api_version)}{scope}/{_segment(resource.plural)}"
@@ -83,6 +84,9 @@ class Collection:
     async def delete(self, name: str, options: Json | None = None) -> Json:
         """`options` are DeleteOptions. Returns the object or a Status, as the server chooses."""
         return await self.client.request("DELETE", self.path(name), options)
+
+    async def delete_all(self, options: Json | None = None) -> None:
+        await self.client.request("DELETE", self._path, options)
 
     @contextlib.asynccontextmanager
     async def watch(

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import aiohttp
 import msgspec
@@ -40,6 +40,24 @@ class Unreachable(errors.Unavailable):
 
 class NoAnswer(errors.Timeout):
     """The connection broke or time ran out. A write may have been applied."""
+
+
+class Connection(Protocol):
+    """A way to an API server. `Client` describes the methods."""
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        query: Query | None = None,
+        content_type: str = ...,
+    ) -> Json: ...
+
+    def stream(
+        self, path: str, query: Query | None = None
+    ) -> contextlib.AbstractAsyncContextManager[AsyncIterator[bytes]]: ...
 
 
 class Client:
@@ -174,16 +192,7 @@ class Client:
                 yield chunk
 
     def _url(self, path: str, query: Query | None) -> URL:
-        url = URL(self.config.cluster.server + path, encoded=True)
-        if not query:
-            return url
-        return url.extend_query(
-            {
-                name: str(value).lower() if isinstance(value, bool) else value
-                for name, value in query.items()
-                if value is not None
-            }
-        )
+        return with_query(self.config.cluster.server + path, query)
 
     @contextlib.contextmanager
     def _translated(self) -> Iterator[None]:
@@ -197,6 +206,19 @@ class Client:
             raise NoAnswer(f"{server} did not answer in time") from error
         except aiohttp.ClientError as error:
             raise NoAnswer(f"the connection to {server} failed: {error}") from error
+
+
+def with_query(address: str, query: Query | None) -> URL:
+    url = URL(address, encoded=True)
+    if not query:
+        return url
+    return url.extend_query(
+        {
+            name: str(value).lower() if isinstance(value, bool) else value
+            for name, value in query.items()
+            if value is not None
+        }
+    )
 
 
 def decode_reply(data: bytes | bytearray) -> Json:

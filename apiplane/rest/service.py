@@ -1,13 +1,14 @@
 """Serves every verb of every resource in a catalog."""
 
-import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from apiplane.api.errors import MethodNotAllowed, NotFound
 from apiplane.api.replies import Document, Listing, Reply
 from apiplane.api.request import Request, View
+from apiplane.api.tasks import each_of
 from apiplane.rest import reads
 from apiplane.rest.attempts import Planner, WriteLoop
 from apiplane.rest.behavior import Admission
@@ -21,8 +22,8 @@ from apiplane.rest.scale import present_scale
 from apiplane.rest.views import Presenter
 from apiplane.rest.watch import watch
 from apiplane.rest.writes import plan_write
+from apiplane.storage.record import Record
 
-_DELETES_AT_ONCE = 100
 _COLLECTION_VERBS = ("create", "list", "deletecollection")
 _ALL_NAMESPACE_VERBS = ("list", "watch")
 
@@ -31,7 +32,7 @@ class RestService:
     def __init__(self, catalog: Catalog, admissions: Sequence[Admission] = ()) -> None:
         self.catalog = catalog
         """Replace it to change what is served."""
-        self.admissions = list(admissions)
+        self.admissions = admissions
         self._loop = WriteLoop(self.resolve)
         self._plan_write = partial(plan_write, self.admissions)
 
@@ -87,12 +88,10 @@ class RestService:
         template, planner = self._deletion(replace(request, verb="delete", view=View.OBJECT))
         records, meta = await reads.find_page(resource, request)
         bodies = await served_bodies(resource, [record for record in records if record.body])
-        for start in range(0, len(records), _DELETES_AT_ONCE):
-            deletions = (
-                self._loop.run(replace(template, name=record.key.name, warnings=[]), planner)
-                for record in records[start : start + _DELETES_AT_ONCE]
-            )
-            for result in await asyncio.gather(*deletions, return_exceptions=True):
-                if isinstance(result, BaseException) and not isinstance(result, NotFound):
-                    raise result
+
+        async def delete(record: Record) -> None:
+            with suppress(NotFound):
+                await self._loop.run(replace(template, name=record.key.name, warnings=[]), planner)
+
+        await each_of(delete, records)
         return await presenter.many(bodies, meta)

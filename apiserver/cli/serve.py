@@ -49,6 +49,7 @@ def duration(text: str) -> float:
     help="How often etcd's old revisions are dropped; 0 for never.",
 )
 @click.option("--token-auth-file", type=_FILE, help='Lines of token,user,uid,"group,group".')
+@click.option("--event-ttl", type=duration, default="1h", help="How long Events are kept.")
 def serve(**flags: Any) -> None:
     """Run the API server."""
     from apiplane.process import run_until_stopped
@@ -70,10 +71,15 @@ def _server(flags: dict[str, Any]) -> Any:
         flags["etcd_keyfile"],
         flags["etcd_compaction_interval"],
     )
-    address, port = flags["bind_address"], flags["secure_port"]
-    return running_server(
-        Settings(flags["data_dir"], address, port, etcd, flags["token_auth_file"])
+    settings = Settings(
+        flags["data_dir"],
+        flags["bind_address"],
+        flags["secure_port"],
+        etcd,
+        token_file=flags["token_auth_file"],
+        event_ttl=flags["event_ttl"],
     )
+    return running_server(settings)
 
 
 def _announce(serving: "Serving") -> None:

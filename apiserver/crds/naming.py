@@ -5,7 +5,6 @@ which they were written, and every write is conditional.
 """
 
 import asyncio
-import logging
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,16 +12,16 @@ from contextlib import suppress
 import msgspec
 
 from apiplane.api.conditions import holds, set_condition
-from apiplane.api.errors import ApiError, Conflict, NotFound
 from apiplane.api.objects import Json, clone, copy_fields
+from apiplane.client import Collection
+from apiplane.client.session import Connection
+from apiplane.controllers.queue import WorkQueue
 from apiplane.storage.cache import CachedStorage
 from apiplane.storage.contract import Change
 from apiplane.storage.record import Key
-from apiserver.local import DEFINITIONS, LocalClient
+from apiserver.local import DEFINITIONS
 
-log = logging.getLogger(__name__)
-
-_RETRY_DELAY = 1.0
+_WORKERS = 16
 _SETTLE_TIMEOUT = 5.0
 _KIND_NAMES = ("kind", "listKind")
 _CONFLICTS = {
@@ -56,54 +55,36 @@ _decode_outline = msgspec.json.Decoder(_Outline).decode
 
 
 class Naming:
-    def __init__(self, storage: CachedStorage, client: LocalClient) -> None:
+    def __init__(self, storage: CachedStorage, client: Connection) -> None:
         self._storage = storage
-        self._client = client
+        self._definitions = Collection(client, DEFINITIONS)
         self._groups: dict[str, dict[Key, tuple[int, _Outline]]] = defaultdict(dict)
-        self._dirty: set[str] = set()
-        self._wanted = asyncio.Event()
-        self._idle = asyncio.Event()
-        self._idle.set()
+        self._queue: WorkQueue[str] = WorkQueue()
         storage.subscribe(self._note)
 
     async def settled(self) -> None:
         """Wait a while for the changes so far to be dealt with."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._idle.wait(), _SETTLE_TIMEOUT)
+            await asyncio.wait_for(self._queue.caught_up(), _SETTLE_TIMEOUT)
 
     async def run(self) -> None:
-        while True:
-            await self._wanted.wait()
-            while self._dirty:
-                group = self._dirty.pop()
-                try:
-                    await self._settle(group)
-                except (Conflict, NotFound):
-                    self._dirty.add(group)
-                except ApiError as error:
-                    log.warning("could not update a definition of %s: %s", group, error)
-                    self._dirty.add(group)
-                    await asyncio.sleep(_RETRY_DELAY)
-            self._wanted.clear()
-            self._idle.set()
+        await self._queue.run(self._settle, workers=_WORKERS)
 
     def _note(self, change: Change) -> None:
         group = change.key.name.partition(".")[2]
         self._groups[group].pop(change.key, None)
         if change.after and change.after.body:
             self._groups[group][change.key] = (change.version, _decode_outline(change.after.body))
-        self._dirty.add(group)
-        self._idle.clear()
-        self._wanted.set()
+        self._queue.add(group)
 
     async def _settle(self, group: str) -> None:
-        """Update the first definition that needs it. That makes the group dirty again."""
+        """Update the first definition that needs it. That queues the group again."""
         members = sorted(self._groups[group].items(), key=lambda member: member[1][0])
         taken = {name for _, (_, each) in members for name in _claims(each.status["acceptedNames"])}
         for key, (_, outline) in members:
             status = _status(group, outline, taken)
             if status != outline.status and (record := self._storage.peek(key)):
-                await self._client.update(DEFINITIONS, record.load() | {"status": status}, "status")
+                await self._definitions.update(record.load() | {"status": status}, "status")
                 return
 
 

@@ -38,18 +38,18 @@ class Mirror(Generic[Cache]):
         self.bytes_seen = 0
         self._timeline = timeline
         self._new_cache = new_cache
-        self._caches: dict[str, Cache] = {}
+        self.caches: dict[str, Cache] = {}
 
     def cache(self, resource: str) -> Cache:
-        if resource not in self._caches:
-            self._caches[resource] = self._new_cache(resource)
-        return self._caches[resource]
+        if resource not in self.caches:
+            self.caches[resource] = self._new_cache(resource)
+        return self.caches[resource]
 
     def install(self, snapshot: Snapshot) -> None:
         self.base, self.head, self.revision = snapshot.base, snapshot.head, snapshot.revision
         self.mark.raise_to(version_at(self.base, self.head.revision, LAST_SLOT))
         self._timeline.restart(version_at(self.base, self.revision, LAST_SLOT))
-        for resource in self._caches.keys() | snapshot.resources.keys():
+        for resource in self.caches.keys() | snapshot.resources.keys():
             self.cache(resource).refill(snapshot.resources[resource])
 
     def head_among(self, events: Sequence[Any]) -> Head | None:

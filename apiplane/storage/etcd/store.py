@@ -1,15 +1,16 @@
 """One prefix of an etcd cluster, as a store for each resource."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Self, cast
 
 from apiplane.api.errors import SetupError, Unavailable
 from apiplane.api.tasks import background
 from apiplane.storage.cache import HISTORY_BYTES, CachedStorage, Timeline
-from apiplane.storage.contract import Step
+from apiplane.storage.contract import Change, Step
 from apiplane.storage.etcd.committer import Committer, Operation
 from apiplane.storage.etcd.compactor import compact_for_ever
 from apiplane.storage.etcd.fence import Fence
@@ -29,7 +30,8 @@ class EtcdStore:
     ) -> None:
         self.layout = layout
         self.timeline = Timeline(history_bytes)
-        self._mirror = Mirror(layout, mark, self.timeline, lambda path: EtcdStorage(self, path))
+        self._subscribers: list[Callable[[EtcdStorage, Change], None]] = []
+        self._mirror = Mirror(layout, mark, self.timeline, self._new_storage)
         self._follower = Follower(members, self._mirror)
         self.committer = Committer(self._follower, self._mirror)
         self.fence = Fence(self._follower)
@@ -64,6 +66,18 @@ class EtcdStore:
 
     def storage(self, group: str, plural: str) -> "EtcdStorage":
         return self._mirror.cache(resource_path(group, plural))
+
+    def subscribe(self, subscriber: Callable[["EtcdStorage", Change], None]) -> None:
+        """`CachedStorage.subscribe` for every resource, present and future."""
+        self._subscribers.append(subscriber)
+        for storage in list(self._mirror.caches.values()):
+            storage.subscribe(partial(subscriber, storage))
+
+    def _new_storage(self, resource: str) -> "EtcdStorage":
+        storage = EtcdStorage(self, resource)
+        for subscriber in self._subscribers:
+            storage.subscribe(partial(subscriber, storage))
+        return storage
 
     async def _wait_until_loaded(self, timeout: float) -> None:
         while True:

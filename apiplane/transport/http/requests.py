@@ -6,6 +6,7 @@ from urllib.parse import parse_qsl
 
 from aiohttp import hdrs, web
 from msgspec import structs
+from yarl import URL
 
 from apiplane.api.encoding import MAX_BODY_BYTES
 from apiplane.api.errors import BadRequest, TooLarge
@@ -67,16 +68,18 @@ _remembered_query = lru_cache(1024)(_parse_query)
 
 def parse_request(http: web.BaseRequest) -> Request:
     """All but the body, the view and the user."""
-    url, headers = http.rel_url, http.headers
+    request, headers = parse_target(http.method, http.rel_url), http.headers
+    media_type = headers.get(hdrs.CONTENT_TYPE, "").partition(";")[0].strip().lower()
+    request.media_type = media_type or JSON
+    request.user_agent = headers.get(hdrs.USER_AGENT, "")
+    return request
+
+
+def parse_target(method: str, url: URL) -> Request:
     text = url.raw_query_string
     query = _remembered_query(text) if len(text) <= _MAX_REMEMBERED_QUERY else _parse_query(text)
     request = Request(
-        http.method.lower(),
-        path=url.path,
-        options=query.options,
-        parameters=query.parameters,
-        media_type=headers.get(hdrs.CONTENT_TYPE, "").partition(";")[0].strip().lower() or JSON,
-        user_agent=headers.get(hdrs.USER_AGENT, ""),
+        method.lower(), path=url.path, options=query.options, parameters=query.parameters
     )
     parts = request.path.strip("/").split("/")
     if ".." in parts or "." in parts or (len(parts) > 1 and "" in parts):
@@ -85,10 +88,10 @@ def parse_request(http: web.BaseRequest) -> Request:
         raise BadRequest("a path may have only printable characters")
     if parts[0] == "apis" and len(parts) > 3:
         request.group, request.version = parts[1:3]
-        _locate(request, parts[3:], _VERBS.get(http.method, ""), query.watch)
+        _locate(request, parts[3:], _VERBS.get(method, ""), query.watch)
     elif parts[0] == "api" and len(parts) > 2:
         request.version = parts[1]
-        _locate(request, parts[2:], _VERBS.get(http.method, ""), query.watch)
+        _locate(request, parts[2:], _VERBS.get(method, ""), query.watch)
     return request
 
 

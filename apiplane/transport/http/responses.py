@@ -83,7 +83,7 @@ async def respond(http: web.BaseRequest, request: Request, service: Service) -> 
         case Events(batches):
             label = f"{PROTOBUF};stream=watch" if media_type == PROTOBUF else JSON
             async with aclosing(batches):
-                frames = _frames(batches, media_type)
+                frames = watch_frames(batches, media_type)
                 return await _stream(http, frames, _headers(label, request.warnings))
         case Text(chunks):
             return await _stream(http, chunks, _headers("text/plain", request.warnings))
@@ -151,7 +151,7 @@ async def _stream(
     return response
 
 
-async def _frames(
+async def watch_frames(
     batches: AsyncGenerator[Sequence[WatchEvent], None], media_type: str
 ) -> AsyncGenerator[bytes, None]:
     """Joins events into writes of bounded size: a stalled watcher holds one of them at most."""

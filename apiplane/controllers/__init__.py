@@ -1,0 +1,1 @@
+"""What controllers are built from. They work against any Kubernetes API server."""
