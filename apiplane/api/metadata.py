@@ -77,6 +77,8 @@ def _validate_names(meta: Json, field: str, rule: NameRule, namespaced: bool) ->
     if prefix := meta.get("generateName"):
         # A prefix may end in a dash, since a suffix follows.
         stand_in = prefix[:-2] + "a" if len(prefix) > 1 and prefix.endswith("-") else prefix
+        if rule is names.path_segment:
+            stand_in = prefix + "a"
         yield from names.check(lambda _: rule(stand_in), prefix, f"{field}.generateName")
     if not (name := meta.get("name")):
         yield causes.required(f"{field}.name", "name or generateName is required")

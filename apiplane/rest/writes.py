@@ -135,7 +135,7 @@ def _validate(
         found += names.check(behavior.check_finalizer, name, f"metadata.finalizers[{index}]")
     if old is not None:
         found += validate_metadata_update(meta, old["metadata"])
-    found += resource.schema.validate(obj, old, endpoint)
+    found += resource.schema.validate(obj, old, endpoint, request.warnings)
     found += behavior.validate(obj, old, endpoint)
     if found:
         raise Invalid.of(Subject(resource.group, resource.kind, meta.get("name", "")), found)

@@ -1,18 +1,17 @@
 """The string formats that custom resources are checked against, as leniently as Kubernetes does."""
 
-import ipaddress
 import re
 from calendar import monthrange
 from collections.abc import Callable, Iterable
 
-from apiplane.api import names
 from apiplane.schema.patterns import compile_pattern
 
 Format = Callable[[str], bool]
 
 
 def _whole(pattern: str) -> Format:
-    return lambda text: compile_pattern(f"^(?:{pattern})$")(text)
+    anchored = f"^(?:{pattern})$"
+    return lambda text: compile_pattern(anchored)(text)
 
 
 def _uuid(version: str = "[0-9a-f]", variant: str = "[0-9a-f]") -> Format:
@@ -50,28 +49,28 @@ def _duration(text: str) -> bool:
     return _go_duration(text) or compile_pattern(_UNIT_IN_WORDS)(text)
 
 
+_OCTET = r"(?:[1-9]?\d|1\d\d|2[0-4]\d|25[0-5])"
+_IPV4 = rf"{_OCTET}(?:\.{_OCTET}){{3}}"
+_GROUP = "[[:xdigit:]]{1,4}"
+_LAST_GROUPS = [
+    "",
+    _GROUP,
+    *(f"(?:{_GROUP}:){{{n}}}(?:{_GROUP}:{_GROUP}|{_IPV4})" for n in range(7)),
+]
+"""By their number. The last two may be written as an IPv4 address."""
+_IPV6 = "(?:{}|::{}|{})".format(
+    _LAST_GROUPS[8],
+    _LAST_GROUPS[7],
+    "|".join(f"(?:(?:{_GROUP}:){{0,{6 - n}}}{_GROUP})?::{_LAST_GROUPS[n]}" for n in range(7)),
+)
 _LEADING_ZEROS = re.compile(r"(?<![^.:/])0+(?=[0-9A-Fa-f])")
 
-
-def _parses(parse: Callable[[str], object], text: str) -> bool:
-    try:
-        parse(text)
-    except ValueError:
-        return False
-    return "%" not in text
+_ip = _whole(f"{_IPV4}|{_IPV6}")
+_network = _whole(rf"{_IPV4}/(?:[12]?\d|3[0-2])|{_IPV6}/(?:[1-9]?\d|1[01]\d|12[0-8])")
 
 
 def _ipv4(text: str) -> bool:
-    return "." in text and _parses(ipaddress.ip_address, _LEADING_ZEROS.sub("", text))
-
-
-def _ipv6(text: str) -> bool:
-    return _parses(ipaddress.IPv6Address, text)
-
-
-def _cidr(text: str) -> bool:
-    has_length = text.partition("/")[2].isdecimal()
-    return has_length and _parses(ipaddress.ip_interface, _LEADING_ZEROS.sub("", text))
+    return "." in text and _ip(_LEADING_ZEROS.sub("", text))
 
 
 def _mac() -> Format:
@@ -105,7 +104,7 @@ _PATH = f"/{_IN_PATH}*"
 _USER = rf"(?:[-\w.:~!$&'()*+,;=@]|{_ESCAPE})*@"
 _IN_HOST = r"""(?:[-\w.~!$&'()*+,;=<>"\][:^ascii:]]|%25|%[89a-fA-F][[:xdigit:]])"""
 _HOST = (
-    rf"\[[[:xdigit:].]*:[[:xdigit:]:.]*(?:%25{_IN_HOST}+)?\](?::\d*)?"
+    rf"[^/?@[:cntrl:]]*\[{_IPV6}(?:%25{_IN_HOST}+)?\](?::\d*)?"
     rf"|{_IN_HOST}*(?:(?::{_IN_HOST}*)*:\d*)?"
 )
 is_uri = _whole(
@@ -116,11 +115,11 @@ is_uri = _whole(
     r")(?:\?[^[:cntrl:]]*)?"
 )
 
-_IN_ATOM = r"-\w!#$%&'*+/=?^`{|}~[:^ascii:]"
+_IN_ATOM = r"\-\w!#$%&'*+/=?^`{|}~[:^ascii:]"
 _DOT_ATOM = rf"[{_IN_ATOM}]+(?:\.[{_IN_ATOM}]+)*"
 _IN_QUOTES = r'(?:[^"\\[:cntrl:]]|\t|\\[^[:cntrl:]])'
 _COMMENTS = r"(?:[ \t]|\((?:[^()\\]|\\.)*\))*"
-_ADDRESS = rf'[ \t]*(?:{_DOT_ATOM}|"{_IN_QUOTES}+")@[ \t]*(?:{_DOT_ATOM}|\[[[:xdigit:]:.]+\])'
+_ADDRESS = rf'[ \t]*(?:{_DOT_ATOM}|"{_IN_QUOTES}+")@[ \t]*(?:{_DOT_ATOM}|\[(?:{_IPV4}|{_IPV6})\])'
 _PHRASE = rf'(?:[ \t]*(?:[.{_IN_ATOM}]+|"{_IN_QUOTES}*"))+{_COMMENTS}'
 _MAILBOX = rf"(?:{_ADDRESS}|(?:{_PHRASE}|[ \t]*)<{_ADDRESS}>){_COMMENTS}"
 _email = _whole(f"{_MAILBOX}|{_PHRASE}:{_MAILBOX};{_COMMENTS}")
@@ -151,13 +150,13 @@ def _isbn(shape: str, weights: Iterable[int], modulus: int) -> Format:
 
 _isbn10 = _isbn(r"\d{9}[\dX]", range(1, 11), 11)
 _isbn13 = _isbn(r"\d{13}", (1, 3) * 6 + (1,), 10)
-_CHANNEL = r"\s*(?:[1-9]?\d|1\d\d|2[0-4]\d|25[0-5])\s*"
+_CHANNEL = rf"\s*{_OCTET}\s*"
 _BASE64 = "[A-Za-z0-9+/]"
 
 _FORMATS: dict[str, Format] = {
     "bsonobjectid": _whole("[[:xdigit:]]{24}"),
     "byte": _whole(f"(?:{_BASE64}{{4}})*{_BASE64}{{2}}(?:==|{_BASE64}=|{_BASE64}{{2}})"),
-    "cidr": _cidr,
+    "cidr": lambda text: _network(_LEADING_ZEROS.sub("", text)),
     "creditcard": _credit_card,
     "date": _date,
     "datetime": _date_time,
@@ -166,12 +165,10 @@ _FORMATS: dict[str, Format] = {
     "hexcolor": _whole("#?(?:[[:xdigit:]]{3}){1,2}"),
     "hostname": _hostname,
     "ipv4": _ipv4,
-    "ipv6": _ipv6,
+    "ipv6": _whole(_IPV6),
     "isbn": lambda text: _isbn10(text) or _isbn13(text),
     "isbn10": _isbn10,
     "isbn13": _isbn13,
-    "k8slongname": lambda text: not names.dns_subdomain(text),
-    "k8sshortname": lambda text: not names.dns_label(text),
     "mac": _mac(),
     "password": lambda text: True,
     "rgbcolor": _whole(rf"rgb\({_CHANNEL},{_CHANNEL},{_CHANNEL}\)"),

@@ -49,8 +49,13 @@ class Schema(Protocol):
         that Kubernetes would fail to decode.
         """
 
-    def validate(self, obj: Json, old: Json | None, subresource: str = "") -> list[Cause]:
-        """Check a normalized object. `old` serves transition rules and ratcheting."""
+    def validate(
+        self, obj: Json, old: Json | None, subresource: str = "", warnings: list[str] | None = None
+    ) -> list[Cause]:
+        """Check a normalized object. `old` serves transition rules and ratcheting.
+
+        Rules that fail, but are forgiven as they did before, are appended to `warnings`.
+        """
 
     def definitions(self) -> tuple[Json, Mapping[str, Json]]:
         """The kind's OpenAPI v3 schema, and by name every component that it refers to."""

@@ -50,7 +50,8 @@ class CustomResourceDefinition(BuiltIn):
 
     def prepare(self, obj: Json, old: Json | None, subresource: str) -> None:
         known, stored = obj["status"].get("storedVersions") or [], storage_version(obj)
-        if stored and stored not in known and not subresource:
+        is_chosen = any(version["storage"] for version in obj["spec"].get("versions") or ())
+        if is_chosen and stored not in known and not subresource:
             obj["status"] = obj["status"] | {"storedVersions": [*known, stored]}
 
     def changes_generation(self, obj: Json, old: Json) -> bool:

@@ -8,6 +8,7 @@ from apiplane.api.objects import Json, dig, join_api_version
 from apiplane.rest.behavior import Behavior, FieldPath, Write
 from apiplane.rest.discovery import version_order
 from apiplane.rest.resource import Resource, Scale
+from apiplane.schema.node import Schema
 from apiplane.schema.structural import StructuralSchema
 from apiplane.storage.contract import Storage
 from apiserver.crds.behavior import storage_version
@@ -19,10 +20,18 @@ _MAX_REPLICAS = 2**31 - 1
 
 
 class CustomBehavior(Behavior):
-    def __init__(self, subresources: Json, guard: Callable[[Write], None]) -> None:
+    def __init__(self, schema: Schema, subresources: Json, guard: Callable[[Write], None]) -> None:
         super().__init__(has_status="status" in subresources)
+        self._schema = schema
         self._scale = subresources.get("scale", {})
         self._guard = guard
+
+    def prepare(self, obj: Json, old: Json | None, subresource: str) -> None:
+        """A new object loses the status that it was sent with, but not the default one."""
+        if self.has_status and "status" not in obj:
+            status = self._schema.root.properties.get("status")
+            if status and status.default is not None:
+                self._schema.normalize(obj)
 
     async def reserve(self, write: Write) -> None:
         self._guard(write)
@@ -90,6 +99,7 @@ def compile_definition(
     resources = []
     for version in spec["versions"]:
         subresources = version.get("subresources", {})
+        schema = schemas[join_api_version(group, version["name"])]
         resource = Resource(
             group,
             version["name"],
@@ -97,9 +107,9 @@ def compile_definition(
             spec["names"]["plural"],
             names.get("singular", ""),
             spec["scope"] == "Namespaced",
-            schemas[join_api_version(group, version["name"])],
+            schema,
             storage,
-            CustomBehavior(subresources, guard),
+            CustomBehavior(schema, subresources, guard),
             list_kind=names.get("listKind", ""),
             short_names=names.get("shortNames", ()),
             categories=names.get("categories", ()),

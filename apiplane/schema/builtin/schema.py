@@ -33,7 +33,9 @@ class BuiltInSchema:
         """Make a normalized object what kube-apiserver would read back from its storage."""
         null_empty_lists(self.name, obj)
 
-    def validate(self, obj: Json, old: Json | None, subresource: str = "") -> list[Cause]:
+    def validate(
+        self, obj: Json, old: Json | None, subresource: str = "", warnings: list[str] | None = None
+    ) -> list[Cause]:
         return []
 
     def definitions(self) -> tuple[Json, Mapping[str, Json]]:

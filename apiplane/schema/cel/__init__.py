@@ -8,7 +8,7 @@ no measure of cost, no unordered lists and no values of our own, so the later st
 """
 
 from apiplane.schema.cel.budget import Budget, CostError
-from apiplane.schema.cel.definition import check_rules
+from apiplane.schema.cel.definition import check_rules, malformed_rules
 from apiplane.schema.cel.expression import EvaluationError, Expression, compile_expression
 from apiplane.schema.cel.rules import Rules, compile_rules
 from apiplane.schema.cel.syntax import CompileError
@@ -28,4 +28,5 @@ __all__ = [
     "check_rules",
     "compile_expression",
     "compile_rules",
+    "malformed_rules",
 ]

@@ -41,6 +41,16 @@ def check_rules(root: Node, field: str) -> list[Cause]:
     return [*review.causes, *_total_cost_causes(review.costs, field)]
 
 
+def malformed_rules(root: Node, field: str) -> Iterator[Cause]:
+    """The part of `check_rules` that compiles nothing, and so needs no structural schema."""
+    pending = [_Place(rules, field, 1, "")] if (rules := compile_rules(root)) else []
+    while pending:
+        place = pending.pop()
+        pending += _children(place)
+        for index, rule in enumerate(place.rules.declared):
+            yield from _malformed(rule, place.rules.node, f"{place.field}.{RULES_KEYWORD}[{index}]")
+
+
 class _Review:
     def __init__(self) -> None:
         self.causes: list[Cause] = []

@@ -24,6 +24,10 @@ class Keep(Enum):
     ALL = auto()
 
 
+class EmbeddedPath(str):
+    """A path into embedded metadata. Kubernetes names these last, with map keys in brackets."""
+
+
 class Normalizer:
     """Works on one position of a schema. Paths are relative to it: `.name`, `[0].name`."""
 
@@ -62,7 +66,7 @@ class Normalizer:
                 continue
             if kind is dict or kind is list:
                 if found := part.fields(child) if kind is dict else part._items(child):
-                    _note(unknown, f".{name}", found)
+                    _note(unknown, name, found, is_map_key=part is self._map_values)
             else:
                 value[name] = part._scalar(child)
                 has_nulls = has_nulls or child is None
@@ -83,7 +87,7 @@ class Normalizer:
             kind = type(item)
             if kind is dict or kind is list:
                 if found := part.fields(item) if kind is dict else part._items(item):
-                    _note(unknown, f"[{index}]", found)
+                    _note(unknown, index, found)
             elif kind not in _SETTLED:
                 items[index] = part._scalar(item)
         return unknown
@@ -141,7 +145,11 @@ class _EmbeddedNormalizer(Normalizer):
     _implied = RESOURCE_FIELDS
 
     def fields(self, value: Json) -> list[str]:
-        unknown = coerce_resource({"metadata": value.get("metadata")}, self._place)
+        # A null is taken for its type before a default can replace it.
+        sent = {name: value[name] for name in ("metadata", *self._defaulted) if name in value}
+        unknown: list[str] = list(map(EmbeddedPath, coerce_resource(sent, self._place)))
+        if "metadata" in self._defaulted:
+            value |= sent
         unknown += super().fields(value)
         coerce_resource(value, self._place)
         return unknown
@@ -159,5 +167,7 @@ def _prune(value: Json, known: frozenset[str]) -> list[str]:
     return [f".{name}" for name in names[:MAX_UNKNOWN_FIELDS]]
 
 
-def _note(unknown: list[str], step: str, paths: list[str]) -> None:
-    unknown += [step + path for path in paths[: max(MAX_UNKNOWN_FIELDS - len(unknown), 0)]]
+def _note(unknown: list[str], step: str | int, paths: list[str], is_map_key: bool = False) -> None:
+    for path in paths[: max(MAX_UNKNOWN_FIELDS - len(unknown), 0)]:
+        bracketed = type(step) is int or (is_map_key and type(path) is EmbeddedPath)
+        unknown.append(type(path)(f"[{step}]{path}" if bracketed else f".{step}{path}"))

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 from apiplane.api import causes
 from apiplane.api.causes import Cause
 from apiplane.api.errors import MAX_CAUSES
-from apiplane.api.objects import Json
+from apiplane.api.objects import Json, encode
 from apiplane.schema.builtin import OBJECT_META, builtin_schema
 from apiplane.schema.node import Node
 from apiplane.schema.structural.checker import Checker
 from apiplane.schema.structural.embedded import TYPE_FIELDS
 from apiplane.schema.structural.faults import NO_FIELD, Concern, Faults, Within, explain, ratchet
-from apiplane.schema.structural.normalizer import RootNormalizer
+from apiplane.schema.structural.normalizer import EmbeddedPath, RootNormalizer
 from apiplane.schema.structural.published import complete_tree, publish
 from apiplane.schema.tree import build_tree
 
@@ -52,10 +52,9 @@ class StructuralSchema:
 
     @cached_property
     def _rules(self) -> "Rules | None":
-        try:
-            from apiplane.schema.cel import compile_rules
-        except ImportError:
+        if b"x-kubernetes-validations" not in encode(self._source):
             return None
+        from apiplane.schema.cel import compile_rules
 
         return compile_rules(self._declared)
 
@@ -65,8 +64,10 @@ class StructuralSchema:
         unknown = self._normalizer.fields(obj)
         if not unknown:
             return unknown
-        paths = (path.removeprefix(".") for path in unknown)
-        return sorted(paths, key=lambda path: (not path.startswith("metadata."), path))
+        unknown.sort(
+            key=lambda path: (type(path) is EmbeddedPath, not path.startswith(".metadata."), path)
+        )
+        return [path[1:] for path in unknown]
 
     @cached_property
     def _pruner(self) -> RootNormalizer:
@@ -76,7 +77,9 @@ class StructuralSchema:
         """`normalize` without defaults, for an object converted from another version."""
         self._pruner.fields(obj)
 
-    def validate(self, obj: Json, old: Json | None, subresource: str = "") -> list[Cause]:
+    def validate(
+        self, obj: Json, old: Json | None, subresource: str = "", warnings: list[str] | None = None
+    ) -> list[Cause]:
         found: list[Cause] = []
         if faults := self._checker.faults(obj):
             explained = self._explain(faults, obj, old, subresource)
@@ -85,7 +88,7 @@ class StructuralSchema:
             return found
         if len(found) == MAX_CAUSES or any(cause.reason in _BLOCKS_RULES for cause in found):
             return [*found, _RULES_SKIPPED]
-        return found + self._rules.validate(obj, old)
+        return found + self._rules.validate(obj, old, warnings)
 
     def _explain(
         self, faults: Faults, obj: Json, old: Json | None, subresource: str

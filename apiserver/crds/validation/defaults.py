@@ -1,16 +1,18 @@
 """A default must be a value that a client could have sent, and that would have been kept whole."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from apiplane.api import causes
 from apiplane.api.causes import Cause
 from apiplane.api.errors import BadRequest
 from apiplane.api.objects import clone
+from apiplane.schema.cel import compile_rules
 from apiplane.schema.node import Node
 from apiplane.schema.structural.checker import Checker
 from apiplane.schema.structural.embedded import RESOURCE_FIELDS, check_embedded, coerce_resource
-from apiplane.schema.structural.faults import Concern, explain
+from apiplane.schema.structural.faults import NO_FIELD, Concern, explain
 from apiplane.schema.structural.normalizer import RootNormalizer, normalizer_for
 
 _SOME_RESOURCE = {"apiVersion": "example/v1", "kind": "Example"}
@@ -19,14 +21,16 @@ _Steps = tuple[str | None, ...]
 """The way from a resource into its apiVersion, kind or metadata. None enters a list."""
 
 
-def validate_defaults(root: Node, field: str) -> Iterator[Cause]:
+def validate_defaults(root: Node, field: str, *, by_rules: bool) -> Iterator[Cause]:
     """Like kube-apiserver, this does not look below additionalProperties."""
-    for node, place, steps in _with_defaults(root, field, (), is_resource=True):
+    for declared, place, steps in _with_defaults(root, field, (), is_resource=True):
+        node, is_root = replace(declared, default=clone(declared.default)), declared is root
         if steps:
             found = _validate_in_metadata(node.default, steps, place)
-            yield from found or _validate_value(node, node.default, place)
-        else:
-            yield from _validate_default(node, place, is_root=node is root)
+        elif not (found := list(_coerce(node, node.default, place, is_root))[:1]):
+            yield from _validate_pruned(node, place, is_root)
+        found = found or _validate_value(node, place, is_root)
+        yield from found or (_validate_by_rules(node, place, is_root) if by_rules else ())
 
 
 def _with_defaults(
@@ -43,25 +47,29 @@ def _with_defaults(
         yield from _with_defaults(child, f"{field}.properties[{name}]", inner)
 
 
-def _validate_default(node: Node, field: str, *, is_root: bool) -> Iterator[Cause]:
-    value = clone(node.default)
-    if malformed := next(_coerce(node, value, field, is_root), None):
-        yield malformed
-        return
+def _validate_pruned(node: Node, field: str, is_root: bool) -> Iterator[Cause]:
     normalizer = RootNormalizer(node) if is_root else normalizer_for(node)
-    if unknown := normalizer.normalized(clone(value))[1]:
+    if unknown := normalizer.normalized(clone(node.default))[1]:
         yield causes.invalid(field, node.default, f"has unknown fields: {', '.join(unknown)}")
-    yield from _validate_value(node, value, field, is_root=is_root)
 
 
-def _validate_value(node: Node, value: Any, field: str, *, is_root: bool = False) -> list[Cause]:
-    faults = Checker(node.source).faults(value)
-    if is_root and type(value) is dict and not node.embedded_resource:
-        faults = [*faults, *check_embedded(value)]
-    for concern in (Concern.EMBEDDED, Concern.VALUE):
-        if found := list(explain(faults, concern, field)):
-            return found
-    return []
+def _validate_value(node: Node, field: str, is_root: bool) -> list[Cause]:
+    faults = Checker(node.source).faults(node.default)
+    if is_root and type(node.default) is dict and not node.embedded_resource:
+        faults = [*faults, *check_embedded(node.default)]
+    embedded, values = (explain(faults, each, field) for each in (Concern.EMBEDDED, Concern.VALUE))
+    return list(embedded) or list(values)
+
+
+def _validate_by_rules(node: Node, field: str, is_root: bool) -> list[Cause]:
+    """The default must pass when an update keeps it, and when an object is created with it."""
+    value, rules = node.default, compile_rules(node, resource=is_root)
+    found = (rules.validate(value, value) or rules.validate(value, None)) if rules else []
+    return [cause._replace(field=_below(field, cause.field)) for cause in found]
+
+
+def _below(field: str, path: str) -> str:
+    return field if path == NO_FIELD else field + ("" if path.startswith("[") else ".") + path
 
 
 def _coerce(node: Node, value: Any, field: str, is_root: bool = False) -> Iterator[Cause]:

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from apiplane.api import causes
 from apiplane.api.causes import Cause
+from apiplane.api.errors import MAX_CAUSES
 from apiplane.api.objects import Json
+from apiplane.schema.cel import check_rules, malformed_rules
 from apiplane.schema.tree import build_tree
 from apiserver.crds.validation.defaults import validate_defaults
 from apiserver.crds.validation.keywords import is_foreign, validate_keywords
@@ -30,9 +32,19 @@ def validate_schema(schema: Json, field: str) -> list[Cause]:
     found = list(validate_keywords(schema, field))
     if any(is_foreign(each) for each, _ in walk(schema, field)):
         return found or [causes.invalid(field, "", "$schema is not supported")]
-    if faults := list(validate_structure(schema, field)):
-        return faults + found
     root = build_tree(schema)
-    if faults := list(validate_defaults(root, field)):
-        return faults + found
-    return found
+    malformed = list(malformed_rules(root, field))
+    if faults := list(validate_structure(schema, field)) or list(
+        validate_defaults(root, field, by_rules=not malformed)
+    ):
+        return faults + found + malformed
+    # A rule is judged only where the schema at and below it is sound.
+    return found + [
+        cause
+        for cause in check_rules(root, field)
+        if not _lies_below(found, cause.field.rpartition(".x-kubernetes-validations")[0])
+    ]
+
+
+def _lies_below(found: list[Cause], field: str) -> bool:
+    return any(cause.field.startswith(f"{field}.") for cause in found[:MAX_CAUSES])

@@ -113,11 +113,13 @@ def _warning_problems(version: Json) -> Iterator[str]:
 
 def _validate_selectable(versions: list[Json]) -> Iterator[Cause]:
     for selectable, field, users in _parts(versions, "selectableFields"):
-        paths = [entry.get("jsonPath", "") for entry in selectable]
-        # kube-apiserver refuses a CRD whose versions share just one of the schema and these
-        # fields, having lost the other in its conversion. Here each is checked by its own.
-        found = (cause for user in users for cause in _validate_paths(paths, user, field))
-        yield from dict.fromkeys(found)
+        # kube-apiserver looks for the schema only beside these fields, in its internal form.
+        if _is_shared(versions, "selectableFields") != _is_shared(versions, "schema"):
+            detail = "versions must have both the same schema and selectableFields, or neither"
+            yield causes.invalid(field, selectable, detail)
+        else:
+            paths = [entry.get("jsonPath", "") for entry in selectable]
+            yield from _validate_paths(paths, users[0], field)
 
 
 def _validate_paths(paths: list[str], version: Json, field: str) -> Iterator[Cause]:
