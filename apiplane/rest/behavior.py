@@ -121,6 +121,10 @@ class Behavior:
     def warnings(self, obj: Json, old: Json | None) -> Iterable[str]:
         return ()
 
+    def row_conditions(self, obj: Json) -> list[Json]:
+        """What the object's row in a Table says beside its cells."""
+        return []
+
     def grace_period(self, obj: Json, requested: int | None) -> int | None:
         """Seconds that a deleted object stays for its owner to stop it, if the kind has that."""
         return None

@@ -3,14 +3,17 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from apiplane.api.objects import Json, encode, join_api_version
-from apiplane.api.replies import Reply, Service
+from apiplane.api.replies import Reply
 from apiplane.api.request import Request
 from apiplane.rest.behavior import Behavior, FieldPath
 from apiplane.schema.node import Schema
 from apiplane.storage.contract import Storage
+
+if TYPE_CHECKING:
+    from apiplane.rest.service import RestService
 
 ALL_VERBS = ("create", "delete", "deletecollection", "get", "list", "patch", "update", "watch")
 
@@ -41,7 +44,7 @@ class Subresource:
     """An endpoint below an object that has a handler of its own, such as /log or /binding."""
 
     verbs: tuple[str, ...]
-    serve: Callable[[Request, Service], Awaitable[Reply]]
+    serve: Callable[[Request, "RestService"], Awaitable[Reply]]
     """Gets the service too, through which it reads or writes the object."""
     kind: tuple[str, str, str] | None = None
     """The group, version and kind that it takes, where those are not the object's."""

@@ -79,6 +79,10 @@ class RestService:
         check_write_options(request)
         return await self._loop.run(request, self._plan_write)
 
+    async def write(self, request: Request, planner: Planner) -> Document:
+        """For a subresource that plans a change to its object in a way of its own."""
+        return await self._loop.run(request, planner)
+
     def _deletion(self, request: Request) -> tuple[Request, Planner]:
         request, preconditions = read_delete_options(request)
         return request, partial(plan_delete, self.admissions, preconditions)

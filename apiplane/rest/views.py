@@ -83,6 +83,8 @@ class Presenter:
 
     def _row(self, body: bytes, obj: Json) -> bytes:
         cells = encode([column.cell(obj) for column in self._columns])
+        if conditions := self._resource.behavior.row_conditions(obj):
+            cells += b',"conditions":%b' % encode(conditions)
         if self._include == "Metadata":
             body = _PARTIAL % encode(obj["metadata"])
         return b'{"cells":%b,"object":%b}' % (cells, b"null" if self._include == "None" else body)

@@ -26,6 +26,11 @@ def count(path: str) -> Callable[[Json], int]:
     return lambda obj: len(items(obj))
 
 
+def labels_text(path: str) -> Callable[[Json], str]:
+    labels = at(path, {})
+    return lambda obj: ",".join(sorted(map("=".join, labels(obj).items()))) or NONE
+
+
 def abridged(items: Sequence[str], total: int | None = None) -> str:
     """The first three of `total` items, and how many are left out."""
     more = (len(items) if total is None else total) - 3

@@ -205,6 +205,11 @@ def one_of(*supported: Any) -> Check:
     return check
 
 
+def chosen(*supported: str) -> Check:
+    """Like `one_of`, where an empty text counts as a missing one."""
+    return required(one_of(*supported)).check
+
+
 def at_least(low: int) -> Check:
     return holds(lambda number: number >= low, f"must be greater than or equal to {low}")
 

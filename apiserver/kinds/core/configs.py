@@ -25,7 +25,7 @@ _DOCKER_CONFIG_KEYS = {
 _ACCOUNT_ANNOTATION = "kubernetes.io/service-account.name"
 
 
-def _key_rule(key: str) -> list[str]:
+def key_rule(key: str) -> list[str]:
     """Keys become file names, beside the `..data` links of a mounted volume."""
     reserved = key == "." or key.startswith("..")
     return _key_format(key) + (["must not be '.', nor start with '..'"] if reserved else [])
@@ -33,7 +33,7 @@ def _key_rule(key: str) -> list[str]:
 
 def _check_keys(obj: Json, field: str) -> Iterator[Cause]:
     for key in obj.get(field, ()):
-        yield from names.check(_key_rule, key, f"{field}[{key}]")
+        yield from names.check(key_rule, key, f"{field}[{key}]")
 
 
 def _decoded_size(values: Iterable[str | None]) -> int:

@@ -3,5 +3,12 @@
 from collections.abc import Mapping
 
 from apiserver.kinds.base import BuiltIn
+from apiserver.kinds.pods.bindings import Binding
+from apiserver.kinds.pods.pod import Pod
+from apiserver.kinds.pods.templates import PodTemplate
 
-KINDS: Mapping[tuple[str, str], type[BuiltIn]] = {}
+KINDS: Mapping[tuple[str, str], type[BuiltIn]] = {
+    ("v1", "Binding"): Binding,
+    ("v1", "Pod"): Pod,
+    ("v1", "PodTemplate"): PodTemplate,
+}

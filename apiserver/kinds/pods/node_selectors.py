@@ -16,6 +16,7 @@ from apiserver.kinds.checks import (
     using,
     when,
 )
+from apiserver.kinds.node_labels import deprecated_label
 
 _VALUE_COUNTS = {
     "In": "some",
@@ -69,3 +70,12 @@ NODE_SELECTOR_TERM = _term(named(names.label_value))
 PREFERRED_TERM = _term(ANYTHING)
 """A preference may name values that no label can have."""
 NODE_SELECTOR = fields({"nodeSelectorTerms": required(each(NODE_SELECTOR_TERM))})
+
+
+def term_warnings(term: Json, field: str) -> Iterator[str]:
+    for index, requirement in enumerate(term.get("matchExpressions", ())):
+        path = f"{field}.matchExpressions[{index}]"
+        yield from deprecated_label(requirement["key"], f"{path}.key")
+        for position, value in enumerate(requirement.get("values", ())):
+            if names.label_value(value):
+                yield f"{path}.values[{position}]: no label can have this value"
