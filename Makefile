@@ -2,7 +2,7 @@ PYTHON ?= python3
 D ?= .data
 BIN := .venv/bin
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench stubs
 
 run: .venv/runtime
 	exec $(BIN)/apiplane serve --data-dir "$(D)" $(ARGS)
@@ -18,6 +18,9 @@ lint: .venv/dev
 
 bench: .venv/dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+stubs: .venv/dev
+	$(BIN)/python scripts/make_stubs.py .
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("apiplane needs Python 3.11 or later: try make PYTHON=python3.11")'

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import fcntl
 import os
+import ssl
 import tempfile
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
@@ -39,6 +40,13 @@ def write_private(path: Path, data: bytes) -> None:
     except BaseException:
         os.unlink(draft)
         raise
+
+
+def load_key_pair(context: ssl.SSLContext, pem: bytes) -> None:
+    """ssl reads keys only from files. This one has mode 0600, and is gone on return."""
+    with tempfile.NamedTemporaryFile(buffering=0) as file:
+        file.write(pem)
+        context.load_cert_chain(file.name, password="")
 
 
 @contextlib.contextmanager

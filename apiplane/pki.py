@@ -114,6 +114,10 @@ def certifies(cert_pem: bytes, key_pem: bytes) -> bool:
     return x509.load_pem_x509_certificate(cert_pem).public_key() == public_key(key_pem)
 
 
+def split_chain(pem: bytes) -> list[bytes]:
+    return [certificate.public_bytes(_PEM) for certificate in x509.load_pem_x509_certificates(pem)]
+
+
 def hosts_of(cert_pem: bytes) -> list[str]:
     """The DNS names and IP addresses of a certificate, in the form of `canonical_host`."""
     return [

@@ -16,7 +16,7 @@ class Front:
         self._plane = plane
         self._authenticator = authenticator
         self._health = health
-        self._documents = Documents(lambda: plane.rest.catalog.published)
+        self._documents = Documents(plane.published)
 
     async def handle(self, http: web.BaseRequest, request: Request) -> web.StreamResponse:
         user = request.user = self._authenticator.identify(http)
@@ -26,6 +26,8 @@ class Front:
             subject = request.subject if request.resource else Subject("", request.path)
             raise Forbidden.of(subject, f'User "{user.name}" is not in the group {MASTERS}')
         if request.resource:
+            if extension := await self._plane.aggregation.route(request):
+                return await extension.respond(http, request)
             return await respond(http, request, self._plane)
         await self._plane.store.fence.wait()
         return await respond_with_document(http, request, self._documents)

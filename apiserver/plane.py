@@ -1,6 +1,6 @@
 """The resources that the main server keeps in etcd: built-in kinds and custom ones."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 
 from apiplane.api.errors import AlreadyExists
@@ -8,12 +8,16 @@ from apiplane.api.replies import Reply
 from apiplane.api.request import Request
 from apiplane.api.tasks import background
 from apiplane.client import Collection
+from apiplane.rest.published import Published
 from apiplane.rest.service import RestService
 from apiplane.storage.etcd import EtcdStore
 from apiplane.storage.record import Key
 from apiserver.admission.namespaces import PERMANENT, NamespaceLifecycle
 from apiserver.crds.naming import Naming
 from apiserver.crds.registry import Registry
+from apiserver.extensions.aggregation import Aggregation
+from apiserver.extensions.certificates import with_certificates
+from apiserver.host.credentials import Credentials
 from apiserver.kinds.catalog import builtin_catalog
 from apiserver.local import DEFINITIONS, NAMESPACES, local_client, storage_of
 from apiserver.webhooks.caller import WebhookCaller
@@ -23,12 +27,11 @@ _FIRST_NAMESPACES = (*PERMANENT, "kube-node-lease")
 
 
 class Plane:
-    def __init__(self, store: EtcdStore) -> None:
+    def __init__(self, store: EtcdStore, credentials: Credentials) -> None:
         self.store = store
         self._namespaces = storage_of(store, NAMESPACES)
-        self.rest = RestService(
-            builtin_catalog(store.storage), [NamespaceLifecycle(self._namespaces)]
-        )
+        catalog = with_certificates(builtin_catalog(store.storage), credentials.extension_ca)
+        self.rest = RestService(catalog, [NamespaceLifecycle(self._namespaces)])
         self.client = local_client(self.rest)
         services = ServiceResolver(
             store.storage("", "services"), store.storage("discovery.k8s.io", "endpointslices")
@@ -36,20 +39,25 @@ class Plane:
         self.webhooks = WebhookCaller(services)
         self.registry = Registry(store, self.rest, self.webhooks)
         self._naming = Naming(storage_of(store, DEFINITIONS), self.client)
+        self.aggregation = Aggregation(store, self.rest, credentials)
+
+    def published(self) -> Sequence[Published]:
+        """Every group version, those of extensions included."""
+        return self.aggregation.routes.merged(self.rest.catalog.published)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         try:
             async with background(self._naming.run()):
                 await self._create_first_namespaces()
-                yield
+                async with self.aggregation.running():
+                    yield
         finally:
             await self.webhooks.close()
 
     async def serve(self, request: Request) -> Reply:
-        if self.rest.catalog.find(request.group, request.version, request.resource) is None:
-            # Another replica may just have defined it.
-            await self.store.fence.wait()
+        if extension := await self.aggregation.route(request):
+            return await extension.serve(request)
         reply = await self.rest.serve(request)
         if request.resource == DEFINITIONS.plural and request.verb in ("create", "update", "patch"):
             # So that whoever defines a kind can use it at once.

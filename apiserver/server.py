@@ -50,7 +50,7 @@ async def running_server(settings: Settings) -> AsyncIterator[Serving]:
         host = "127.0.0.1" if ipaddress.ip_address(host).is_unspecified else host
         credentials = Credentials.load(settings.data_dir, [host])
         store = await stack.enter_async_context(_open_store(settings))
-        plane = Plane(store)
+        plane = Plane(store, credentials)
         await stack.enter_async_context(plane.running())
         lifecycle = Lifecycle(plane, settings.event_ttl)
         # A server with an etcd of its own has no replicas, and so need not wait out a lease.

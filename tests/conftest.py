@@ -13,6 +13,7 @@ import pytest
 from tests.support import waiting
 from tests.support.differential import Both
 from tests.support.etcd import Etcd
+from tests.support.extensions import TRANSPORTS, extension_starter
 from tests.support.kubectl import Kubectl
 from tests.support.manifests import fresh_name
 from tests.support.servers import Reference, Server
@@ -94,6 +95,26 @@ def api(server, namespace):
 def kubectl(server, namespace, tmp_path_factory):
     """kubectl as the admin of `server`, within `namespace`."""
     return Kubectl(server.kubeconfig, tmp_path_factory.mktemp("kubectl"), namespace)
+
+
+@pytest.fixture(scope="module", params=TRANSPORTS)
+def transport(request):
+    """Runs a test once for each way of reaching an extension."""
+    return request.param
+
+
+@pytest.fixture
+def start_extension(tmp_path_factory):
+    """`start_extension(server, transport, *flags, program=AVIARY)`: an SDK server, registered."""
+    with extension_starter(tmp_path_factory) as start:
+        yield start
+
+
+@pytest.fixture(scope="module")
+def extension(server, transport, tmp_path_factory):
+    """`tests/support/aviary.py` behind `server`, in a group of its own."""
+    with extension_starter(tmp_path_factory) as start:
+        yield start(server, transport)
 
 
 @pytest.fixture

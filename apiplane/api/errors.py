@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import ClassVar, NamedTuple, Self
 
 from apiplane.api.causes import Cause
-from apiplane.api.objects import Json
+from apiplane.api.objects import Json, decode
 
 MAX_CAUSES = 200
 
@@ -82,6 +82,17 @@ class ApiError(Exception):
         )
         error.code, error.reason = status.get("code") or error.code, reason
         return error
+
+    @staticmethod
+    def relayed(status: bytes) -> "ApiError":
+        """The failure that another server sent, whose Status may be anything."""
+        try:
+            error = ApiError.from_status(decode(status))
+            if error.message and 400 <= error.code < 600 and type(error.code) is int:
+                return error
+        except (ValueError, TypeError, AttributeError, RecursionError):
+            pass
+        return BadGateway(f"a server failed with something that is no Status: {status[:200]!r}")
 
 
 class BadRequest(ApiError):

@@ -23,6 +23,10 @@ MASTERS = "system:masters"
 AUTHENTICATED = "system:authenticated"
 
 
+def is_true(text: str) -> bool:
+    return text.lower() not in ("false", "0")
+
+
 @dataclass(frozen=True, slots=True)
 class User:
     name: str
@@ -107,6 +111,5 @@ class Request:
         return Subject(self.group, self.resource, self.name)
 
     def flag(self, name: str) -> bool:
-        """A query parameter that is on unless it is absent, `false` or `0`."""
-        value = next((value for key, value in self.parameters if key == name), "false")
-        return value.lower() not in ("false", "0")
+        """A query parameter that is off if absent."""
+        return is_true(next((value for key, value in self.parameters if key == name), "0"))

@@ -6,7 +6,6 @@ import math
 import os
 import ssl
 import sys
-import tempfile
 import time
 from datetime import datetime
 from typing import NamedTuple
@@ -17,7 +16,7 @@ import msgspec
 from apiplane.api.errors import SetupError
 from apiplane.api.objects import Json, encode
 from apiplane.client.kubeconfig import Kubeconfig, Plugin, User
-from apiplane.files import read_file
+from apiplane.files import load_key_pair, read_file
 
 _TOKEN_FILE_SECONDS = 60
 _RENEW_EARLY_SECONDS = 10
@@ -99,15 +98,12 @@ def _tls(config: Kubeconfig, key_pair: bytes) -> ssl.SSLContext:
         except (ssl.SSLError, ValueError) as error:
             raise SetupError("the kubeconfig's certificate authority is not PEM") from error
     if key_pair:
-        # ssl reads keys only from files. This one has mode 0600.
-        with tempfile.NamedTemporaryFile(buffering=0) as file:
-            file.write(key_pair)
-            try:
-                context.load_cert_chain(file.name, password="")
-            except ssl.SSLError as error:
-                raise SetupError(
-                    "the kubeconfig's client certificate and key are not a matching PEM pair"
-                ) from error
+        try:
+            load_key_pair(context, key_pair)
+        except ssl.SSLError as error:
+            raise SetupError(
+                "the kubeconfig's client certificate and key are not a matching PEM pair"
+            ) from error
     return context
 
 

@@ -115,6 +115,7 @@ def _rows(published: Published, entry: Json) -> Iterator[Json]:
             **{field: source[field] for field in ("shortNames", "categories") if field in source},
         }
 
-    yield row(entry["resource"], entry.get("singularResource", ""), entry)
+    if entry["responseKind"]["kind"]:
+        yield row(entry["resource"], entry.get("singularResource", ""), entry)
     for below in entry.get("subresources") or ():
         yield row(f"{entry['resource']}/{below['subresource']}", "", below)

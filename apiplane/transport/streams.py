@@ -1,10 +1,9 @@
 """The streams of execs, watches and logs, as any transport feeds and drains them."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine
-from typing import Any, TypeVar
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from typing import Self, TypeVar
 
-from apiplane.api.errors import ApiError
 from apiplane.api.replies import TerminalSize
 
 CHUNK_SIZE = 64 * 1024
@@ -13,37 +12,52 @@ _PENDING_CHUNKS = 4
 T = TypeVar("T")
 
 
-class Input:
-    """What the caller sends, waiting for the command to take it."""
+class Pipe:
+    """Chunks of bytes on their way from one task to another."""
 
     def __init__(self) -> None:
-        self._chunks: asyncio.Queue[bytes | None] = asyncio.Queue(_PENDING_CHUNKS)
-        self._sizes: asyncio.Queue[TerminalSize] = asyncio.Queue(1)
+        self._chunks: asyncio.Queue[bytes] = asyncio.Queue(_PENDING_CHUNKS)
         self._closed = False
 
     async def write(self, data: bytes) -> None:
-        """Waits while the command is behind. If cancelled, nothing was written."""
+        """Waits while the reader is behind. If cancelled, nothing was written."""
         if data and not self._closed:
             await self._chunks.put(data)
 
     def close(self) -> None:
         self._closed = True
         if self._chunks.empty():
-            self._chunks.put_nowait(None)
+            self._chunks.put_nowait(b"")
 
-    def resize(self, size: TerminalSize) -> None:
-        """Only the latest size matters, so this never waits."""
-        if self._sizes.full():
-            self._sizes.get_nowait()
-        self._sizes.put_nowait(size)
+    async def read(self) -> bytes:
+        """Empty at the end. If cancelled, nothing was read."""
+        return b"" if self._closed and self._chunks.empty() else await self._chunks.get()
 
-    async def stdin(self) -> AsyncIterator[bytes]:
-        while not (self._closed and self._chunks.empty()) and (chunk := await self._chunks.get()):
-            yield chunk
+    def __aiter__(self) -> Self:
+        return self
 
-    async def resizes(self) -> AsyncIterator[TerminalSize]:
-        while True:
-            yield await self._sizes.get()
+    async def __anext__(self) -> bytes:
+        if chunk := await self.read():
+            return chunk
+        raise StopAsyncIteration
+
+
+class Resizes:
+    """The sizes of a terminal. Only the latest matters, so adding one never waits."""
+
+    def __init__(self) -> None:
+        self._latest: asyncio.Queue[TerminalSize] = asyncio.Queue(1)
+
+    def add(self, width: int, height: int) -> None:
+        if self._latest.full():
+            self._latest.get_nowait()
+        self._latest.put_nowait(TerminalSize(width, height))
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> TerminalSize:
+        return await self._latest.get()
 
 
 class Output:
@@ -56,19 +70,6 @@ class Output:
         data = data.encode() if isinstance(data, str) else data
         for start in range(0, len(data), CHUNK_SIZE):
             await self._write(data[start : start + CHUNK_SIZE])
-
-
-async def attend(command: Awaitable[int], *feeders: Coroutine[Any, Any, None]) -> int:
-    """The command's exit code. The feeders run beside it, and a failure of any ends them all."""
-    try:
-        async with asyncio.TaskGroup() as group:
-            feeding = [group.create_task(feeder) for feeder in feeders]
-            code = await command
-            for task in feeding:
-                task.cancel()
-    except* (ApiError, ConnectionError) as failures:
-        raise failures.exceptions[0] from None
-    return code
 
 
 async def started(stream: AsyncGenerator[T, None]) -> AsyncGenerator[T, None]:

@@ -10,6 +10,8 @@ from apiplane.api.errors import ApiError, SetupError
 COMMANDS = {
     "serve": "apiserver.cli.serve:serve",
     "loadtest": "apiserver.cli.loadtest:loadtest",
+    "logs": "apiserver.cli.logs:logs",
+    "exec": "apiserver.cli.exec:exec_",
 }
 
 

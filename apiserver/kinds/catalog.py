@@ -7,10 +7,11 @@ from apiplane.rest.catalog import Catalog
 from apiplane.rest.resource import Resource
 from apiplane.schema.builtin import BuiltInResource, builtin_resources, builtin_schema
 from apiserver.crds.behavior import CustomResourceDefinition
-from apiserver.kinds import core, network, pods, policy, storage, workloads
+from apiserver.kinds import aggregation, core, network, pods, policy, storage, workloads
 from apiserver.kinds.base import BuiltIn, Storages
 
 KINDS: Mapping[tuple[str, str], type[BuiltIn]] = {
+    **aggregation.KINDS,
     **core.KINDS,
     **network.KINDS,
     **pods.KINDS,

@@ -14,11 +14,12 @@ from apiplane.api.errors import ApiError, BadGateway, BadRequest, MethodNotAllow
 from apiplane.api.objects import Json
 from apiplane.api.replies import Command, Document, Events, Exec, Listing, Reply, Text, WatchEvent
 from apiplane.api.request import Request
+from apiplane.api.tasks import background
 from apiplane.transport.grpc import requests
 from apiplane.transport.grpc.discovery import read_resource
 from apiplane.transport.grpc.stubs import extension_pb2 as pb
 from apiplane.transport.grpc.stubs.extension_pb2_grpc import ExtensionStub
-from apiplane.transport.streams import attend, started
+from apiplane.transport.streams import started
 
 MAX_MESSAGE_BYTES = 16 * 1024 * 1024
 MAX_LIST_BYTES = 512 * 1024 * 1024
@@ -131,7 +132,8 @@ class GrpcClient:
         try:
             await send(opening)
             await send(pb.ExecRequest(run=pb.Run(command=session.command, tty=session.tty)))
-            return await attend(_relay_output(call, request, session), send_stdin(), send_sizes())
+            async with background(send_stdin(), send_sizes()):
+                return await _relay_output(call, request, session)
         finally:
             call.cancel()
 
@@ -150,16 +152,9 @@ def _as_api_errors() -> Iterator[None]:
         raise errors.Unavailable("the connection to the extension was closed") from None
 
 
-def _read_json(data: bytes, what: str) -> Json:
-    try:
-        return msgspec.json.decode(data, type=Json)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise BadGateway(f"the extension sent {what} that cannot be read: {error}") from None
-
-
 def _raise_failure(outcome: pb.Outcome) -> None:
     if outcome.failure:
-        raise ApiError.from_status(_read_json(outcome.failure, "a Status"))
+        raise ApiError.relayed(outcome.failure)
 
 
 def _check(outcome: pb.Outcome, request: Request) -> None:
@@ -199,10 +194,13 @@ async def _listing(call: Stream[pb.ListResponse], request: Request) -> Listing:
             items += part
             if (size := size + sum(map(len, part))) > MAX_LIST_BYTES:
                 raise BadGateway(f"the list is over {MAX_LIST_BYTES} bytes: ask for it in pages")
-    fields = _read_json(envelope, "a list envelope")
+    try:
+        fields = msgspec.json.decode(envelope, type=Json)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise BadGateway(f"the extension sent an envelope that cannot be read: {error}") from None
     items_field = "rows" if fields.get("kind") == "Table" else "items"
     fields.pop(items_field, None)
-    return Listing(fields, items, items_field)
+    return Listing({"metadata": {}} | fields, items, items_field)
 
 
 async def _batches(

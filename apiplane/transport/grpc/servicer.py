@@ -19,15 +19,16 @@ from apiplane.api.replies import (
     Exec,
     Listing,
     Service,
-    TerminalSize,
     Text,
 )
 from apiplane.api.request import Request
+from apiplane.api.tasks import background
 from apiplane.rest.published import Published
 from apiplane.transport.grpc import requests
 from apiplane.transport.grpc.discovery import resource_message
 from apiplane.transport.grpc.stubs import extension_pb2 as pb
-from apiplane.transport.streams import Input, Output, attend
+from apiplane.transport.proxy import NOT_THE_PROXY, Proxy
+from apiplane.transport.streams import Output, Pipe, Resizes
 
 Context = grpc.aio.ServicerContext[Any, Any]
 T = TypeVar("T")
@@ -38,12 +39,19 @@ logger = logging.getLogger(__name__)
 
 
 class Servicer:
-    """Believes whoever calls it. The server that it is added to decides who may."""
+    """For a server that demands a client certificate from the proxy's authority."""
 
-    def __init__(self, service: Service, published: Iterable[Published]) -> None:
+    def __init__(self, service: Service, published: Iterable[Published], proxy: Proxy) -> None:
+        self._proxy = proxy
         self._service = service
         self._published = {(entry.group, entry.version): entry for entry in published}
         self._openapi = cache(_encode_openapi)
+        self._streams: set[asyncio.Task[Any]] = set()
+
+    def end_streams(self) -> None:
+        """Watches, logs and execs would keep a stopping server waiting for ever."""
+        for task in self._streams:
+            task.cancel()
 
     async def Discover(self, message: pb.GroupVersion, context: Context) -> pb.DiscoverResponse:
         published = await self._find(message, context)
@@ -56,19 +64,19 @@ class Servicer:
         return pb.OpenAPIResponse(document=self._openapi(await self._find(message, context)))
 
     async def Get(self, message: pb.GetRequest, context: Context) -> pb.ObjectResponse:
-        return await self._document(requests.read_get(message))
+        return await self._document(requests.read_get(message), context)
 
     async def Create(self, message: pb.WriteRequest, context: Context) -> pb.ObjectResponse:
-        return await self._document(requests.read_write("create", message))
+        return await self._document(requests.read_write("create", message), context)
 
     async def Update(self, message: pb.WriteRequest, context: Context) -> pb.ObjectResponse:
-        return await self._document(requests.read_write("update", message))
+        return await self._document(requests.read_write("update", message), context)
 
     async def Patch(self, message: pb.PatchRequest, context: Context) -> pb.ObjectResponse:
-        return await self._document(requests.read_patch(message))
+        return await self._document(requests.read_patch(message), context)
 
     async def Delete(self, message: pb.DeleteRequest, context: Context) -> pb.ObjectResponse:
-        return await self._document(requests.read_delete("delete", message))
+        return await self._document(requests.read_delete("delete", message), context)
 
     async def List(self, message: pb.ListRequest, context: Context) -> None:
         await self._listing(requests.read_list("list", message), context)
@@ -79,7 +87,8 @@ class Servicer:
     async def Watch(self, message: pb.ListRequest, context: Context) -> None:
         request = requests.read_list("watch", message)
         with _outcome(request) as outcome:
-            async with aclosing((await self._serve(request, Events)).batches) as batches:
+            watch = await self._serve(request, context, Events)
+            async with aclosing(watch.batches) as batches:
                 await context.write(pb.WatchResponse(outcome=_accepted(request)))
                 async for batch in batches:
                     for part in _bounded(batch, lambda event: len(event.body)):
@@ -92,7 +101,8 @@ class Servicer:
         request = requests.read_get(message)
         output = Output(lambda data: context.write(pb.LogsResponse(text=data)))
         with _outcome(request) as outcome:
-            async with aclosing((await self._serve(request, Text)).chunks) as chunks:
+            text = await self._serve(request, context, Text)
+            async with aclosing(text.chunks) as chunks:
                 await context.write(pb.LogsResponse(outcome=_accepted(request)))
                 async for chunk in chunks:
                     await output.send(chunk)
@@ -103,7 +113,7 @@ class Servicer:
         messages = aiter(messages)
         request = requests.read_call("create", (await anext(messages, pb.ExecRequest())).open)
         with _outcome(request) as outcome:
-            command = await self._serve(request, Command)
+            command = await self._serve(request, context, Command)
             await context.write(pb.ExecResponse(outcome=_accepted(request)))
             if (message := await anext(messages, None)) is not None:
                 if not message.HasField("run"):
@@ -112,27 +122,37 @@ class Servicer:
         if outcome.failure:
             await context.write(pb.ExecResponse(outcome=outcome))
 
+    async def _authenticate(self, context: Context) -> None:
+        names = context.auth_context().get("x509_common_name", ())
+        if not self._proxy.is_among(name.decode() for name in names):
+            await context.abort(grpc.StatusCode.UNAUTHENTICATED, NOT_THE_PROXY)
+
     async def _find(self, message: pb.GroupVersion, context: Context) -> Published:
+        await self._authenticate(context)
         key = (message.group, message.version)
         if key not in self._published:
             await context.abort(grpc.StatusCode.NOT_FOUND, f"{'/'.join(key)} is not served here")
         return self._published[key]
 
-    async def _serve(self, request: Request, expected: type[T]) -> T:
+    async def _serve(self, request: Request, context: Context, expected: type[T]) -> T:
+        await self._authenticate(context)
+        if request.is_long_running and (task := asyncio.current_task()):
+            self._streams.add(task)
+            task.add_done_callback(self._streams.discard)
         reply = await self._service.serve(request)
         if not isinstance(reply, expected):
             raise MethodNotAllowed(f"{request.subject} does not answer this kind of call")
         return reply
 
-    async def _document(self, request: Request) -> pb.ObjectResponse:
+    async def _document(self, request: Request, context: Context) -> pb.ObjectResponse:
         document = Document(b"", 0)
         with _outcome(request) as outcome:
-            document = await self._serve(request, Document)
+            document = await self._serve(request, context, Document)
         return pb.ObjectResponse(outcome=outcome, object=document.body, code=document.code)
 
     async def _listing(self, request: Request, context: Context) -> None:
         with _outcome(request) as outcome:
-            listing = await self._serve(request, Listing)
+            listing = await self._serve(request, context, Listing)
             parts = _bounded(listing.items, len)
             first = pb.ListResponse(
                 outcome=_accepted(request), envelope=encode(listing.envelope), items=next(parts, ())
@@ -187,7 +207,7 @@ async def _run(
     messages: AsyncIterator[pb.ExecRequest],
     write: Callable[[pb.ExecResponse], Awaitable[None]],
 ) -> None:
-    received = Input()
+    stdin, resizes = Pipe(), Resizes()
     one_writer = asyncio.Lock()
 
     async def send(stream: str, data: bytes) -> None:
@@ -197,13 +217,15 @@ async def _run(
     async def receive() -> None:
         async for message in messages:
             if message.HasField("resize"):
-                received.resize(TerminalSize(message.resize.width, message.resize.height))
+                resizes.add(message.resize.width, message.resize.height)
             elif message.close_stdin:
-                received.close()
+                stdin.close()
             else:
-                await received.write(message.stdin)
-        received.close()
+                await stdin.write(message.stdin)
+        stdin.close()
 
     stdout, stderr = Output(partial(send, "stdout")), Output(partial(send, "stderr"))
-    session = Exec(list(run.command), run.tty, received.stdin(), stdout, stderr, received.resizes())
-    await write(pb.ExecResponse(exit_code=await attend(command.run(session), receive())))
+    session = Exec(list(run.command), run.tty, stdin, stdout, stderr, resizes)
+    async with background(receive()):
+        code = await command.run(session)
+    await write(pb.ExecResponse(exit_code=code))

@@ -13,10 +13,11 @@ from aiohttp import WSMsgType, web
 
 from apiplane.api.channels import PROTOCOLS, Channel, Size, exit_status
 from apiplane.api.errors import ApiError, BadRequest
-from apiplane.api.objects import Json, encode
-from apiplane.api.replies import Command, Exec, TerminalSize
+from apiplane.api.objects import encode
+from apiplane.api.replies import Command, Exec
 from apiplane.api.request import Request
-from apiplane.transport.streams import Input, Output, attend
+from apiplane.api.tasks import background
+from apiplane.transport.streams import Output, Pipe, Resizes
 
 _KEEPALIVE_SECONDS = 5
 _MAX_MESSAGE_SIZE = 4 * 1024 * 1024
@@ -40,56 +41,51 @@ async def serve_command(
             await socket.send_bytes(bytes([channel]) + data)
 
     tty = request.flag("tty")
-    received = Input()
+    stdin, resizes = Pipe(), Resizes()
     if not request.flag("stdin"):
-        received.close()
+        stdin.close()
     session = Exec(
         command=[value for name, value in request.parameters if name == "command"],
         tty=tty,
-        stdin=received.stdin(),
+        stdin=stdin,
         stdout=Output(partial(send, Channel.STDOUT)),
         stderr=Output(partial(send, Channel.STDOUT if tty else Channel.STDERR)),
-        resizes=received.resizes(),
+        resizes=resizes,
     )
+    try:
+        async with background(_receive(socket, stdin, resizes)):
+            status = exit_status(await command.run(session))
+    except ApiError as error:
+        status = error.to_status()
+    except Exception:
+        if not socket.closed:
+            logger.exception("an exec in %s failed", request.subject)
+        status = ApiError("the command failed; its server's log has the cause").to_status()
     with contextlib.suppress(ConnectionError):
-        await send(Channel.STATUS, encode(await _run(command, session, socket, received)))
+        await send(Channel.STATUS, encode(status))
     await socket.close()
     return socket
 
 
-async def _run(
-    command: Command, session: Exec, socket: web.WebSocketResponse, received: Input
-) -> Json:
-    try:
-        return exit_status(await attend(command.run(session), _receive(socket, received)))
-    except ApiError as error:
-        return error.to_status()
-    except Exception:
-        if socket.closed:
-            raise ConnectionResetError from None
-        logger.exception("an exec failed")
-        return ApiError("the command failed; its server's log has the cause").to_status()
-
-
-async def _receive(socket: web.WebSocketResponse, received: Input) -> None:
+async def _receive(socket: web.WebSocketResponse, stdin: Pipe, resizes: Resizes) -> None:
     async for message in socket:
         if message.type is not WSMsgType.BINARY or not message.data:
             continue
         channel, data = message.data[0], message.data[1:]
         if channel == Channel.STDIN:
-            await _write_patiently(socket, received, data)
+            await _write_patiently(socket, stdin, data)
         elif channel == Channel.CLOSE and data == bytes([Channel.STDIN]):
-            received.close()
+            stdin.close()
         elif channel == Channel.RESIZE:
             try:
                 size = msgspec.json.decode(data, type=Size)
             except msgspec.DecodeError as error:
                 raise BadRequest(f"a terminal size cannot be read: {error}") from None
-            received.resize(TerminalSize(size.width, size.height))
+            resizes.add(size.width, size.height)
     raise ConnectionResetError("the caller hung up")
 
 
-async def _write_patiently(socket: web.WebSocketResponse, received: Input, data: bytes) -> None:
+async def _write_patiently(socket: web.WebSocketResponse, stdin: Pipe, data: bytes) -> None:
     """While nothing is read, the caller's pings go unanswered and its hang-up unseen.
 
     An unasked pong keeps it waiting, and fails if it has gone.
@@ -97,5 +93,5 @@ async def _write_patiently(socket: web.WebSocketResponse, received: Input, data:
     while True:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_KEEPALIVE_SECONDS):
-                return await received.write(data)
+                return await stdin.write(data)
         await socket.pong()

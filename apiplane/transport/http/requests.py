@@ -10,7 +10,7 @@ from yarl import URL
 
 from apiplane.api.encoding import MAX_BODY_BYTES
 from apiplane.api.errors import BadRequest, TooLarge
-from apiplane.api.request import JSON, Options, Request
+from apiplane.api.request import JSON, Options, Request, is_true
 
 _VERBS = {
     "GET": "get",
@@ -32,10 +32,6 @@ class _Query(NamedTuple):
     options: Options
     parameters: tuple[tuple[str, str], ...]
     watch: bool
-
-
-def is_true(text: str) -> bool:
-    return text.lower() not in ("false", "0")
 
 
 def _option(name: str, texts: list[str]) -> Any:

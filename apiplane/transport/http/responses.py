@@ -17,7 +17,7 @@ from apiplane.api.request import JSON, PROTOBUF, Request
 from apiplane.api.tasks import weighed
 from apiplane.rest.documents import Documents
 from apiplane.transport.http.negotiation import negotiate, recode
-from apiplane.transport.http.requests import is_true, read_body
+from apiplane.transport.http.requests import read_body
 
 STREAM = web.RequestKey("stream", web.StreamResponse)
 """Where a request keeps the response that it has begun to send."""
@@ -77,7 +77,7 @@ async def respond(http: web.BaseRequest, request: Request, service: Service) -> 
             return await _send(http, [body], code, _headers(media_type, request.warnings))
         case Listing() as listing:
             pieces: Iterable[bytes] = listing.pieces(_PIECE_BYTES)
-            if media_type != JSON or _wants_pretty(request):
+            if media_type != JSON or request.flag("pretty"):
                 pieces = [await _formatted(request, b"".join(pieces), media_type)]
             return await _send(http, pieces, 200, _headers(media_type, request.warnings))
         case Events(batches):
@@ -109,14 +109,10 @@ async def respond_with_document(
     return await _send(http, [page.body], 200, headers)
 
 
-def _wants_pretty(request: Request) -> bool:
-    return any(name == "pretty" and is_true(value) for name, value in request.parameters)
-
-
 async def _formatted(request: Request, body: bytes, media_type: str) -> bytes:
     if media_type != JSON:
         return await weighed(len(body), recode, body, media_type)
-    return msgspec.json.format(body) if request.parameters and _wants_pretty(request) else body
+    return msgspec.json.format(body) if request.parameters and request.flag("pretty") else body
 
 
 async def _send(

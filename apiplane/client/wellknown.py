@@ -1,0 +1,7 @@
+"""Built-in resources that both extensions and the main server use without asking discovery."""
+
+from apiplane.api.apiservice import GROUP, PLURAL, VERSION
+from apiplane.client.discovery import ApiResource
+
+APISERVICES = ApiResource(f"{GROUP}/{VERSION}", "APIService", PLURAL, namespaced=False)
+CONFIGMAPS = ApiResource("v1", "ConfigMap", "configmaps", namespaced=True)

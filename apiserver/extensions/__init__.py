@@ -1,0 +1,1 @@
+"""The main server's own part in aggregation: certificates, trust and admission."""

@@ -1,0 +1,6 @@
+apiVersion: zoo.example.com/v1
+kind: Parrot
+metadata:
+  name: polly
+spec:
+  phrase: Pieces of eight!
