@@ -1,7 +1,6 @@
 """Child processes that cannot outlive their parent, even when it is killed."""
 
 import contextlib
-import os
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -43,7 +42,8 @@ class Tethered(subprocess.Popen[bytes]):
         """Ask it to end, kill its process group within `grace` seconds, and return its status."""
         assert self.stdin is not None
         self.terminate()
-        with self.stdin, contextlib.suppress(subprocess.TimeoutExpired):
+        with contextlib.suppress(subprocess.TimeoutExpired):
             self.wait(grace)
+        self.stdin.close()
         self.kill()
         return self.wait()
