@@ -19,6 +19,7 @@ from apiserver.extensions.aggregation import Aggregation
 from apiserver.extensions.certificates import with_certificates
 from apiserver.host.credentials import Credentials
 from apiserver.kinds.catalog import builtin_catalog
+from apiserver.kinds.network.allocation import ServiceRanges
 from apiserver.local import DEFINITIONS, NAMESPACES, local_client, storage_of
 from apiserver.webhooks.caller import WebhookCaller
 from apiserver.webhooks.services import ServiceResolver
@@ -27,10 +28,12 @@ _FIRST_NAMESPACES = (*PERMANENT, "kube-node-lease")
 
 
 class Plane:
-    def __init__(self, store: EtcdStore, credentials: Credentials) -> None:
+    def __init__(self, store: EtcdStore, credentials: Credentials, ranges: ServiceRanges) -> None:
         self.store = store
         self._namespaces = storage_of(store, NAMESPACES)
-        catalog = with_certificates(builtin_catalog(store.storage), credentials.extension_ca)
+        catalog = with_certificates(
+            builtin_catalog(store.storage, ranges), credentials.extension_ca
+        )
         self.rest = RestService(catalog, [NamespaceLifecycle(self._namespaces)])
         self.client = local_client(self.rest)
         services = ServiceResolver(

@@ -20,6 +20,7 @@ from apiserver.front import Front
 from apiserver.health import Health
 from apiserver.host.credentials import Credentials
 from apiserver.host.local_etcd import local_etcd
+from apiserver.kinds.network.allocation import ServiceRanges
 from apiserver.lifecycle import Lifecycle
 from apiserver.plane import Plane
 
@@ -31,6 +32,7 @@ class Settings:
     port: int
     etcd: EtcdConfig
     """Without endpoints, the server runs an etcd of its own."""
+    service_ranges: ServiceRanges
     token_file: Path | None = None
     event_ttl: float = 3600
 
@@ -50,7 +52,7 @@ async def running_server(settings: Settings) -> AsyncIterator[Serving]:
         host = "127.0.0.1" if ipaddress.ip_address(host).is_unspecified else host
         credentials = Credentials.load(settings.data_dir, [host])
         store = await stack.enter_async_context(_open_store(settings))
-        plane = Plane(store, credentials)
+        plane = Plane(store, credentials, settings.service_ranges)
         await stack.enter_async_context(plane.running())
         lifecycle = Lifecycle(plane, settings.event_ttl)
         # A server with an etcd of its own has no replicas, and so need not wait out a lease.

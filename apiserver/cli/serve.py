@@ -49,6 +49,12 @@ def duration(text: str) -> float:
     help="How often etcd's old revisions are dropped; 0 for never.",
 )
 @click.option("--token-auth-file", type=_FILE, help='Lines of token,user,uid,"group,group".')
+@click.option(
+    "--service-cluster-ip-range",
+    default="10.96.0.0/16",
+    help="Where Services get their IPs. Give one range of each family for dual stack.",
+)
+@click.option("--service-node-port-range", default="30000-32767", help="And their node ports.")
 @click.option("--event-ttl", type=duration, default="1h", help="How long Events are kept.")
 def serve(**flags: Any) -> None:
     """Run the API server."""
@@ -60,6 +66,7 @@ def serve(**flags: Any) -> None:
 
 def _server(flags: dict[str, Any]) -> Any:
     from apiplane.storage.etcd import EtcdConfig
+    from apiserver.kinds.network.allocation import ServiceRanges
     from apiserver.server import Settings, running_server
 
     endpoints = [url.strip() for given in flags["etcd_servers"] for url in given.split(",")]
@@ -76,6 +83,7 @@ def _server(flags: dict[str, Any]) -> Any:
         flags["bind_address"],
         flags["secure_port"],
         etcd,
+        ServiceRanges.parse(flags["service_cluster_ip_range"], flags["service_node_port_range"]),
         token_file=flags["token_auth_file"],
         event_ttl=flags["event_ttl"],
     )

@@ -9,10 +9,10 @@ from apiplane.api.objects import Json, copy_fields, dig
 from apiplane.api.tasks import paced
 from apiplane.schema.structural import StructuralSchema
 from apiserver.webhooks.caller import WebhookCaller, WebhookFailed
+from apiserver.webhooks.config import REVIEW_VERSIONS
 
 _TIMEOUT = 30
 _OBJECTS_PER_CALL = 500
-_REVIEW_VERSIONS = ("v1", "v1beta1")
 
 
 class CustomConversion:
@@ -53,7 +53,7 @@ class CustomConversion:
 
     async def _ask(self, webhook: Json, objects: list[Json], api_version: str) -> None:
         """Replace the content of each object with the webhook's."""
-        spoken = next(v for v in webhook["conversionReviewVersions"] if v in _REVIEW_VERSIONS)
+        spoken = next(v for v in webhook["conversionReviewVersions"] if v in REVIEW_VERSIONS)
         uid = str(uuid.uuid4())
         review = {
             "apiVersion": f"apiextensions.k8s.io/{spoken}",

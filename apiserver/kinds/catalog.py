@@ -9,6 +9,8 @@ from apiplane.schema.builtin import BuiltInResource, builtin_resources, builtin_
 from apiserver.crds.behavior import CustomResourceDefinition
 from apiserver.kinds import aggregation, core, network, pods, policy, storage, workloads
 from apiserver.kinds.base import BuiltIn, Storages
+from apiserver.kinds.network.allocation import ServiceRanges
+from apiserver.kinds.network.services import Service
 
 KINDS: Mapping[tuple[str, str], type[BuiltIn]] = {
     **aggregation.KINDS,
@@ -22,13 +24,15 @@ KINDS: Mapping[tuple[str, str], type[BuiltIn]] = {
 }
 
 
-def builtin_catalog(storages: Storages) -> Catalog:
+def builtin_catalog(storages: Storages, ranges: ServiceRanges) -> Catalog:
     """Every stored kind, and those of the others that have a behavior to serve them."""
     resources = []
     for entry in builtin_resources():
         kind = KINDS.get((join_api_version(entry.group, entry.version), entry.kind))
         if kind or "watch" in entry.verbs:
-            resources.append(_resource(entry, kind or BuiltIn, storages))
+            resources.append(resource := _resource(entry, kind or BuiltIn, storages))
+            if isinstance(resource.behavior, Service):
+                resource.behavior.ranges = ranges
     priorities = {
         (entry.group, entry.version): (entry.group_priority, entry.version_priority)
         for entry in builtin_resources()
@@ -59,4 +63,5 @@ def _resource(entry: BuiltInResource, kind: type[BuiltIn], storages: Storages) -
         subresources=behavior.subresources,
         conversion=behavior.conversion,
         typed=True,
+        deprecation=behavior.deprecation,
     )

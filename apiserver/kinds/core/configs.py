@@ -5,12 +5,11 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
-from apiplane.rest.tables import AGE, NAME
-
 from apiplane.api import causes, names
 from apiplane.api.causes import Cause
 from apiplane.api.objects import Json, decode, dig
 from apiplane.rest.resource import Column
+from apiplane.rest.tables import AGE, NAME
 from apiserver.kinds.base import BuiltIn
 
 MAX_DATA_BYTES = 1024 * 1024

@@ -1,22 +1,30 @@
 """Namespaces, which outlive their deletion until `spec.finalizers` is empty."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
-
-from apiplane.rest.tables import AGE, NAME
 
 from apiplane.api import causes, names
 from apiplane.api.causes import Cause
 from apiplane.api.objects import Json, copy_fields
 from apiplane.rest.behavior import FieldPath
 from apiplane.rest.resource import Column
+from apiplane.rest.tables import AGE, NAME
 from apiserver.kinds.base import BuiltIn
+from apiserver.kinds.checks import holds, run
 
 NAME_LABEL = "kubernetes.io/metadata.name"
 CONTENT_FINALIZER = "kubernetes"
 """Stays in `spec.finalizers` until everything in the namespace is gone."""
 
-_STANDARD_FINALIZERS = (CONTENT_FINALIZER, "orphan", "foregroundDeletion")
+_LEVELS = ("privileged", "baseline", "restricted")
+_LEVEL = holds(_LEVELS.__contains__, f"must be one of {', '.join(_LEVELS)}")
+_VERSION = holds(re.compile(r"latest|v1\.(?:0|[1-9][0-9]*)").fullmatch, "must be latest or v1.x")
+_POD_SECURITY_LABELS = {
+    f"pod-security.kubernetes.io/{mode}{suffix}": check
+    for mode in ("enforce", "audit", "warn")
+    for suffix, check in (("", _LEVEL), ("-version", _VERSION))
+}
 
 
 def _phase(namespace: Json) -> str:
@@ -64,11 +72,14 @@ class Namespace(BuiltIn):
             if _phase(obj) != expected:
                 yield causes.invalid("status.Phase", _phase(obj), f"must be {expected} for now")
             return
+        labels, before = (one["metadata"].get("labels", {}) if one else {} for one in (obj, old))
+        for key, check in _POD_SECURITY_LABELS.items():
+            if labels.get(key, before.get(key)) != before.get(key):
+                yield from run(check, labels[key], f"metadata.labels[{key}]")
         for index, finalizer in enumerate(obj["spec"].get("finalizers", ())):
             field = f"spec.finalizers[{index}]" if subresource else "spec.finalizers"
             yield from names.check(names.qualified_name, finalizer, field)
-            if "/" not in finalizer and finalizer not in _STANDARD_FINALIZERS:
-                yield causes.invalid(field, finalizer, "must be standard, or have a domain prefix")
+            yield from names.check(self.check_finalizer, finalizer, field)
 
     def begin_deletion(self, obj: Json) -> None:
         obj["status"]["phase"] = "Terminating"

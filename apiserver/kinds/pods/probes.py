@@ -38,17 +38,18 @@ def _port(port: int | str, field: str, found: list[Cause]) -> None:
     (PORT_NAME if isinstance(port, str) else PORT_NUMBER)(port, field, found)
 
 
+PORT_NUMBER_OR_NAME: Check = _port
 _HEADER = holds(lambda header: _is_header_name(header["name"]), "a name is letters, digits and '-'")
 _ACTIONS = {
     "exec": fields({"command": REQUIRED}),
     "httpGet": fields(
         {
-            "port": _port,
+            "port": PORT_NUMBER_OR_NAME,
             "scheme": one_of("HTTP", "HTTPS"),
             "httpHeaders": each(_HEADER, indexed=False),
         }
     ),
-    "tcpSocket": fields({"port": _port}),
+    "tcpSocket": fields({"port": PORT_NUMBER_OR_NAME}),
 }
 _PROBE_ACTION = exactly_one("handler type", _ACTIONS | {"grpc": fields({"port": PORT_NUMBER})})
 _TIMINGS: dict[str, Rule] = {

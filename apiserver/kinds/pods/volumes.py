@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from apiplane.api import causes, names
 from apiplane.api.causes import Cause
-from apiplane.api.metadata import validate_annotations, validate_labels
 from apiplane.api.objects import Json, dig
 from apiserver.kinds.checks import (
     REQUIRED,
@@ -24,7 +23,7 @@ from apiserver.kinds.checks import (
 )
 from apiserver.kinds.pods.environment import FILE_FIELD_REFERENCE, FILE_RESOURCE_REFERENCE
 from apiserver.kinds.pods.volume_sources import CSI_DRIVER, NO_BACKSTEPS, SOURCES
-from apiserver.kinds.storage.claims import validate_claim_spec
+from apiserver.kinds.storage.claims import check_template_metadata, validate_claim_spec
 
 DESCENDING_PATH = all_of(
     holds(lambda path: not path.startswith("/"), "must be a relative path"), NO_BACKSTEPS
@@ -75,14 +74,6 @@ def _projections(projected: Json, field: str) -> Iterator[Cause]:
                 taken.add(item["path"])
 
 
-def _claim_metadata(metadata: Json, field: str) -> Iterator[Cause]:
-    yield from validate_labels(metadata.get("labels"), f"{field}.labels")
-    yield from validate_annotations(metadata.get("annotations"), f"{field}.annotations")
-    for name in metadata:
-        if name not in ("labels", "annotations"):
-            yield causes.forbidden(f"{field}.{name}", "cannot be set")
-
-
 _OWN_SOURCES: dict[str, Check] = {
     "emptyDir": fields(
         {
@@ -106,7 +97,9 @@ _OWN_SOURCES: dict[str, Check] = {
     "ephemeral": fields(
         {
             "volumeClaimTemplate": present(
-                fields({"metadata": using(_claim_metadata), "spec": using(validate_claim_spec)})
+                fields(
+                    {"metadata": using(check_template_metadata), "spec": using(validate_claim_spec)}
+                )
             )
         }
     ),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from apiplane.api import causes, names
 from apiplane.api.causes import Cause
+from apiplane.api.metadata import validate_annotations, validate_labels
 from apiplane.api.objects import Json
 from apiplane.api.selectors import validate_label_selector
 from apiserver.kinds.amounts import POSITIVE_AMOUNT, round_requirements
@@ -80,6 +81,14 @@ _SPEC = fields(
     },
     holds(_sources_agree, "dataSource must match dataSourceRef"),
 )
+
+
+def check_template_metadata(metadata: Json, field: str) -> Iterator[Cause]:
+    """The template of a claim may have only labels and annotations."""
+    yield from validate_labels(metadata.get("labels"), f"{field}.labels")
+    yield from validate_annotations(metadata.get("annotations"), f"{field}.annotations")
+    for name in sorted(metadata.keys() - {"labels", "annotations"}):
+        yield causes.forbidden(f"{field}.{'uID' if name == 'uid' else name}", "cannot be set")
 
 
 def default_claim_spec(spec: Json) -> None:
