@@ -5,7 +5,7 @@ from functools import lru_cache
 from apiplane.api import causes
 from apiplane.api.encoding import load_json, load_yaml
 from apiplane.api.errors import BadRequest, Invalid, Subject
-from apiplane.api.objects import Json, clone, timestamp
+from apiplane.api.objects import Json, clone, copy_fields, timestamp
 from apiplane.api.request import APPLY_PATCH, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Request
 from apiplane.patch.apply import apply
 from apiplane.patch.json_patch import apply_json_patch
@@ -16,6 +16,7 @@ from apiplane.patch.writer import Writer
 from apiplane.rest import bodies
 from apiplane.rest.resource import Resource
 
+NOT_AT_CREATION = ("deletionTimestamp", "deletionGracePeriodSeconds", "selfLink")
 _MAX_MANAGER_BYTES = 128
 
 
@@ -62,6 +63,8 @@ def replacement(resource: Resource, request: Request, old: Json | None) -> Json:
         obj = _patched(resource, request, clone(old))
     else:
         obj = bodies.decode_object(resource, request)
+    if request.verb == "create":
+        copy_fields({}, obj["metadata"], NOT_AT_CREATION)
     bodies.place(resource, request, obj)
     return obj
 

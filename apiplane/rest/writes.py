@@ -79,8 +79,7 @@ def _propose(write: Write, before: bytes) -> None:
 async def _identify(resource: Resource, request: Request, meta: Json) -> None:
     if request.verb != "create" and meta.get("uid"):
         raise Conflict.of(request.subject, f"no object has the uid {meta['uid']}")
-    for name in ("deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"):
-        meta.pop(name, None)
+    copy_fields({}, meta, proposals.NOT_AT_CREATION)
     meta["uid"] = str(uuid.uuid4())
     meta["creationTimestamp"] = timestamp()
     if not meta.get("name") and (prefix := meta.get("generateName")):

@@ -21,7 +21,7 @@ from apiplane.storage.etcd.members import EtcdConfig, Member
 from apiplane.storage.etcd.mirror import Mirror
 from apiplane.storage.record import Key, Record
 
-_CONNECT_TIMEOUT = 10.0
+_CONNECT_TIMEOUT = 8.0
 
 
 class EtcdStore:

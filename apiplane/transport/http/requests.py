@@ -113,6 +113,8 @@ async def read_body(http: web.BaseRequest) -> bytes:
         return b""
     try:
         if (http.content_length or 0) <= MAX_BODY_BYTES:
+            if http.headers.get(hdrs.EXPECT, "").lower() == "100-continue" and http.transport:
+                http.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
             return await http.read()
     except web.HTTPRequestEntityTooLarge:
         pass

@@ -5,7 +5,7 @@ import logging
 import socket
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from aiohttp import web
@@ -44,6 +44,8 @@ class HttpServer:
         self.draining = False
         self._handler = handler
         self._streams: set[asyncio.Timeout] = set()
+        self._in_flight = 0
+        self._drained = asyncio.Event()
 
     @asynccontextmanager
     async def serving(self, listener: socket.socket, tls: ssl.SSLContext) -> AsyncIterator[None]:
@@ -54,7 +56,7 @@ class HttpServer:
             return web.BaseRequest(*parts, loop, client_max_size=MAX_BODY_BYTES + 1)  # type: ignore[arg-type, misc]
 
         server = web.Server(
-            self._handle,
+            self._count,
             request_factory=make_request,
             handler_cancellation=True,
             access_log=None,
@@ -63,16 +65,34 @@ class HttpServer:
             max_line_size=_MAX_LINE_BYTES,
             max_field_size=_MAX_LINE_BYTES,
         )
-        runner = web.ServerRunner(server, shutdown_timeout=_DRAIN_TIMEOUT)
+        runner = web.ServerRunner(server, shutdown_timeout=1)
         await runner.setup()
-        await web.SockSite(runner, listener, ssl_context=tls, backlog=_BACKLOG).start()
+        site = web.SockSite(runner, listener, ssl_context=tls, backlog=_BACKLOG)
+        await site.start()
         try:
             yield
         finally:
             self.draining = True
+            await site.stop()
             for stream in self._streams:
                 stream.reschedule(0)
+            # aiohttp stops reading as it shuts down, which would strand a body still on its way.
+            with suppress(TimeoutError):
+                if self._in_flight:
+                    await asyncio.wait_for(self._drained.wait(), _DRAIN_TIMEOUT)
             await runner.cleanup()
+
+    async def _count(self, http: web.BaseRequest) -> web.StreamResponse:
+        self._in_flight += 1
+        try:
+            response = await self._handle(http)
+        finally:
+            self._in_flight -= 1
+            if self.draining and not self._in_flight:
+                self._drained.set()
+        if self.draining:
+            response.force_close()
+        return response
 
     async def _handle(self, http: web.BaseRequest) -> web.StreamResponse:
         request = None
