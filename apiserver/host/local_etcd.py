@@ -102,6 +102,8 @@ class _Member:
 
     async def start(self) -> None:
         try:
+            for name in (_CLIENT, _PEER):  # etcd will not bind over what a killed one left
+                (self._folder / name).unlink(missing_ok=True)
             if self._log.exists():
                 self._log.replace(self._folder / "etcd.previous.log")
             self._process = process = Tethered(
