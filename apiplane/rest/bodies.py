@@ -70,6 +70,11 @@ def conform(resource: Resource, request: Request, obj: Json, duplicates: list[st
                 f"{resource.kind}: strict decoding error: {', '.join(found)}"
             )
         request.warnings += found
+    if len(owners := obj["metadata"].get("ownerReferences", ())) > 1:
+        distinct = {encode(sorted(owner.items())): owner for owner in owners}
+        if len(distinct) < len(owners):
+            obj["metadata"]["ownerReferences"] = list(distinct.values())
+            request.warnings.append("metadata.ownerReferences had duplicates, which were dropped")
     resource.behavior.default(obj)
 
 

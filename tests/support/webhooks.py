@@ -32,7 +32,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextlib.contextmanager
 def webhook(folder, answer, names=()):
-    """`answer(request)` gives the response. The server has `client_config`, `port` and `reviews`."""
+    """`answer(request)` is the response. The server has `client_config`, `port`, `reviews`."""
     credentials = Credentials.load(folder / "webhook", names)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(credentials.serving.cert_path, credentials.serving.key_path)
