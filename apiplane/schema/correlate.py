@@ -28,20 +28,26 @@ def old_items(node: Node, items: list[Any], old: Any) -> list[Any]:
     return [by_key.get(_key(node, item)) for item in items]
 
 
-def unchanged(node: Node, value: Any, old: Any) -> bool:
+def unchanged(node: Node, value: Any, old: Any, changed: set[int] | None = None) -> bool:
     """Whether an update left a value alone. The order of a `map` list does not count.
 
     An object that holds a field without a schema always counts as changed, as in Kubernetes.
+    `changed` remembers objects by identity, for a caller that goes on to ask about their parts.
     """
     if type(value) is dict and type(old) is dict:
-        return value.keys() == old.keys() and all(
+        if changed and id(value) in changed:
+            return False
+        is_same = value.keys() == old.keys() and all(
             (child := node.properties.get(name, node.additional)) is not None
-            and unchanged(child, value[name], old[name])
+            and unchanged(child, value[name], old[name], changed)
             for name in value
         )
+        if not is_same and changed is not None:
+            changed.add(id(value))
+        return is_same
     if type(value) is list and type(old) is list and node.list_type == "map" and node.items:
         return len(value) == len(old) and all(
-            before is not None and unchanged(node.items, item, before)
+            before is not None and unchanged(node.items, item, before, changed)
             for item, before in zip(value, old_items(node, value, old), strict=True)
         )
     return same(value, old)

@@ -9,11 +9,7 @@ import operator
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
 from typing import Any
-
-MAX_MATCHES = 100_000
-"""Unions and descents multiply, so that a short path could otherwise match without bound."""
 
 _Step = Callable[[Any], Iterable[Any]]
 
@@ -62,8 +58,19 @@ class JsonPath:
 def _follow(steps: Sequence[_Step], start: Any) -> list[Any]:
     values = [start]
     for step in steps:
-        values = list(islice((found for value in values for found in step(value)), MAX_MATCHES))
+        values = list(_distinct(found for value in values for found in step(value)))
     return values
+
+
+def _distinct(values: Iterable[Any]) -> Iterator[Any]:
+    """Unions and descents reach a place again and again, and would multiply without bound."""
+    seen = set()
+    for value in values:
+        if type(value) in (dict, list):
+            if id(value) in seen:
+                continue
+            seen.add(id(value))
+        yield value
 
 
 def _parse(text: str) -> Iterator[_Step]:

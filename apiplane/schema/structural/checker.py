@@ -1,7 +1,8 @@
 """Compiles a schema into checks. A part is compiled when a value first reaches it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import dropwhile
 from typing import Any
 
 from apiplane.api import causes
@@ -9,7 +10,7 @@ from apiplane.api.objects import Json
 from apiplane.schema.formats import find_format
 from apiplane.schema.structural import keywords
 from apiplane.schema.structural.embedded import check_embedded
-from apiplane.schema.structural.faults import Check, Fault, Faults, Mismatch, Within, flaw
+from apiplane.schema.structural.faults import Check, Fault, Faults, Later, Mismatch, Within, flaw
 from apiplane.schema.structural.keywords import OpenApi
 
 
@@ -42,7 +43,7 @@ class Checker(dict[type, Check | None]):
                     yield partial(judge, branches)
         yield from keywords.checks_for(schema, kind)
         if kind is list and type(schema.get("items")) is dict:
-            yield _items(self._branches_of("items")[0])
+            yield _each(self._branches_of("items")[0], enumerate, is_map_key=False)
         if kind is dict:
             if schema.get("properties") or schema.get("required"):
                 yield self._fields()
@@ -91,15 +92,7 @@ class Checker(dict[type, Check | None]):
                 if name not in declared
             ]
         (checker,) = self._branches_of("additionalProperties")
-
-        def check_values(value: Json) -> Faults:
-            faults = []
-            for key, child in value.items():
-                if (check := checker[type(child)]) and (found := check(child)):
-                    faults.append(Within(key, found, is_map_key=True))
-            return faults
-
-        return check_values
+        return _each(checker, dict.items, is_map_key=True)
 
     def reach(self, value: Any) -> int:
         """How much of this schema bears on a value.
@@ -144,15 +137,23 @@ def _all(checks: Sequence[Check]) -> Check | None:
     return check_all
 
 
-def _items(checker: Checker) -> Check:
-    def check_items(items: list[Any]) -> Faults:
-        faults = []
-        for index, item in enumerate(items):
-            if (check := checker[type(item)]) and (found := check(item)):
-                faults.append(Within(index, found))
-        return faults
+def _each(
+    checker: Checker, parts: Callable[[Any], Iterable[tuple[str | int, Any]]], *, is_map_key: bool
+) -> Check:
+    """The one schema of all the items of a list, or all the values of a map."""
 
-    return check_items
+    def check_parts(value: Any) -> Faults:
+        for step, part in parts(value):
+            if (check := checker[type(part)]) and (found := check(part)):
+                return [Within(step, found, is_map_key), Later(partial(after, step, value))]
+        return ()
+
+    def after(first: str | int, value: Any) -> Iterator[Fault]:
+        for step, part in dropwhile(lambda each: each[0] != first, parts(value)):
+            if step != first and (found := checker.faults(part)):
+                yield Within(step, found, is_map_key)
+
+    return check_parts
 
 
 def _closest(branches: Sequence[Checker], value: Any) -> Faults:

@@ -6,10 +6,12 @@ their places as the checks return, and only then are they ratcheted and put into
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum, auto
+from itertools import islice
 from typing import Any, NamedTuple
 
 from apiplane.api import causes
 from apiplane.api.causes import Cause
+from apiplane.api.errors import MAX_CAUSES
 from apiplane.schema.correlate import old_items, unchanged
 from apiplane.schema.node import Node
 
@@ -44,7 +46,13 @@ class Mismatch(NamedTuple):
     details: Callable[[], "Faults"]
 
 
-Fault = Flaw | Within | Mismatch
+class Later(NamedTuple):
+    """The faults of a collection after its first, looked for only as far as they are wanted."""
+
+    find: Callable[[], Iterable["Fault"]]
+
+
+Fault = Flaw | Within | Mismatch | Later
 Faults = Sequence[Fault]
 Check = Callable[[Any], Faults]
 
@@ -53,11 +61,15 @@ def flaw(cause: Callable[..., Cause], *details: Any, concern: Concern = Concern.
     return Flaw(lambda path: cause(path, *details), concern)
 
 
-def explain(faults: Faults, concern: Concern, base: str = "", path: str = "") -> Iterator[Cause]:
+def explain(
+    faults: Iterable[Fault], concern: Concern, base: str = "", path: str = ""
+) -> Iterator[Cause]:
     """The causes of one concern, for a value that lies at `base`."""
     for fault in faults:
         if isinstance(fault, Within):
             yield from explain(fault.faults, concern, base, path + _step(fault, concern))
+        elif isinstance(fault, Later):
+            yield from explain(fault.find(), concern, base, path)
         elif isinstance(fault, Flaw):
             if fault.concern is concern:
                 yield fault.describe(_field(base, path, concern))
@@ -65,6 +77,11 @@ def explain(faults: Faults, concern: Concern, base: str = "", path: str = "") ->
             subject = _field(base, path, concern)
             yield causes.invalid(base or NO_FIELD, "", f'"{subject}" {fault.expectation}')
             yield from explain(fault.details(), concern, base, path)
+
+
+def first_causes(found: Iterable[Cause]) -> list[Cause]:
+    """As many as an error shows, without repeats. The rest are never looked for."""
+    return list(dict.fromkeys(islice(found, MAX_CAUSES)))
 
 
 # Kubernetes spells the same place in two ways, depending on which of its validators speaks.
@@ -79,17 +96,20 @@ def _field(base: str, path: str, concern: Concern) -> str:
     return base + path if base else path.removeprefix(".") or NO_FIELD
 
 
-def ratchet(faults: Iterable[Fault], node: Node, value: Any, old: Any) -> Faults:
+def ratchet(faults: Faults, node: Node, value: Any, old: Any, changed: set[int]) -> Faults:
     """The faults that are left once those in values that an update did not touch are forgiven."""
-    if unchanged(node, value, old):
+    if unchanged(node, value, old, changed):
         return ()
     pasts = _pasts(node, value, old)
-    return [
-        fault._replace(faults=ratchet(fault.faults, *pasts[fault.step]))
-        if isinstance(fault, Within) and fault.step in pasts
-        else fault
-        for fault in faults
-    ]
+
+    def held(fault: Fault) -> Fault:
+        if isinstance(fault, Later):
+            return Later(lambda: map(held, fault.find()))
+        if isinstance(fault, Within) and fault.step in pasts:
+            return fault._replace(faults=ratchet(fault.faults, *pasts[fault.step], changed))
+        return fault
+
+    return list(map(held, faults))
 
 
 def _pasts(node: Node, value: Any, old: Any) -> dict[str | int, tuple[Node, Any, Any]]:

@@ -15,6 +15,7 @@ from apiplane.schema.structural.faults import Check, Concern, Faults, Within, fl
 OpenApi = Mapping[str, Any]
 
 MAX_EXACT_FLOAT = 2**53 - 1
+_MAX_SHOWN_CHOICES = 100
 _INT64 = range(-(2**63), 2**63)
 _TYPE_NAMES: dict[type, str] = {
     dict: "object",
@@ -135,18 +136,21 @@ def _identity(value: Any) -> Hashable:
 
 
 def _enum(choices: list[Any], kind: type) -> Check:
+    shown = (
+        choices if len(choices) <= _MAX_SHOWN_CHOICES else [*choices[:_MAX_SHOWN_CHOICES], "..."]
+    )
     if kind in (int, float):
         whole = {choice for choice in choices if type(choice) is int}
         fractional = {choice for choice in choices if type(choice) is float}
         # Kubernetes converts the value to the type of each choice.
         return _must(
-            lambda value: int(value) in whole or value in fractional, causes.not_supported, choices
+            lambda value: int(value) in whole or value in fractional, causes.not_supported, shown
         )
     # Not even a listed null is a match.
     allowed = {_identity(choice) for choice in choices if choice is not None}
     if kind is str:
-        return _must(allowed.__contains__, causes.not_supported, choices)
-    return _must(lambda value: _identity(value) in allowed, causes.not_supported, choices)
+        return _must(allowed.__contains__, causes.not_supported, shown)
+    return _must(lambda value: _identity(value) in allowed, causes.not_supported, shown)
 
 
 def _list_type(schema: OpenApi) -> Iterator[Check]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from apiplane.api import causes
@@ -13,8 +12,16 @@ from apiplane.schema.builtin import OBJECT_META, builtin_schema
 from apiplane.schema.node import Node
 from apiplane.schema.structural.checker import Checker
 from apiplane.schema.structural.embedded import TYPE_FIELDS
-from apiplane.schema.structural.faults import NO_FIELD, Concern, Faults, Within, explain, ratchet
-from apiplane.schema.structural.normalizer import EmbeddedPath, RootNormalizer
+from apiplane.schema.structural.faults import (
+    NO_FIELD,
+    Concern,
+    Faults,
+    Within,
+    explain,
+    first_causes,
+    ratchet,
+)
+from apiplane.schema.structural.normalizer import EmbeddedPath, Room, RootNormalizer
 from apiplane.schema.structural.published import complete_tree, publish
 from apiplane.schema.tree import build_tree
 
@@ -61,7 +68,7 @@ class StructuralSchema:
     def normalize(self, obj: Json) -> list[str]:
         if obj.get("metadata") is None:
             obj["metadata"] = {}
-        unknown = self._normalizer.fields(obj)
+        unknown = self._normalizer.fields(obj, Room())
         if not unknown:
             return unknown
         unknown.sort(
@@ -75,15 +82,14 @@ class StructuralSchema:
 
     def prune(self, obj: Json) -> None:
         """`normalize` without defaults, for an object converted from another version."""
-        self._pruner.fields(obj)
+        self._pruner.fields(obj, Room())
 
     def validate(
         self, obj: Json, old: Json | None, subresource: str = "", warnings: list[str] | None = None
     ) -> list[Cause]:
         found: list[Cause] = []
         if faults := self._checker.faults(obj):
-            explained = self._explain(faults, obj, old, subresource)
-            found = list(dict.fromkeys(islice(explained, MAX_CAUSES)))
+            found = first_causes(self._explain(faults, obj, old, subresource))
         if self._rules is None:
             return found
         if len(found) == MAX_CAUSES or any(cause.reason in _BLOCKS_RULES for cause in found):
@@ -97,7 +103,7 @@ class StructuralSchema:
         if old is not None:
             # An object is converted before it is updated, so its type never ratchets.
             past = {name: value for name, value in old.items() if name not in TYPE_FIELDS}
-            held = ratchet(faults, self._declared, obj, past)
+            held = ratchet(faults, self._declared, obj, past, set())
         if subresource == "status":
             for fault in held:
                 if isinstance(fault, Within) and fault.step == "status" and "status" in obj:
@@ -105,6 +111,7 @@ class StructuralSchema:
         else:
             yield from explain(held, Concern.VALUE)
             yield from explain(faults, Concern.EMBEDDED)
+        # Lists are forgiven all together, if any was at fault before.
         if old is None or not any(explain(self._checker.faults(old), Concern.LIST_TYPE)):
             yield from explain(faults, Concern.LIST_TYPE)
 

@@ -6,14 +6,14 @@ from typing import Any
 
 from apiplane.api import causes
 from apiplane.api.causes import Cause
-from apiplane.api.errors import BadRequest
+from apiplane.api.errors import BadRequest, TooLarge
 from apiplane.api.objects import clone
 from apiplane.schema.cel import compile_rules
 from apiplane.schema.node import Node
 from apiplane.schema.structural.checker import Checker
 from apiplane.schema.structural.embedded import RESOURCE_FIELDS, check_embedded, coerce_resource
-from apiplane.schema.structural.faults import NO_FIELD, Concern, explain
-from apiplane.schema.structural.normalizer import RootNormalizer, normalizer_for
+from apiplane.schema.structural.faults import NO_FIELD, Concern, explain, first_causes
+from apiplane.schema.structural.normalizer import Room, RootNormalizer, normalizer_for
 
 _SOME_RESOURCE = {"apiVersion": "example/v1", "kind": "Example"}
 
@@ -23,12 +23,17 @@ _Steps = tuple[str | None, ...]
 
 def validate_defaults(root: Node, field: str, *, by_rules: bool) -> Iterator[Cause]:
     """Like kube-apiserver, this does not look below additionalProperties."""
+    room = Room()
     for declared, place, steps in _with_defaults(root, field, (), is_resource=True):
         node, is_root = replace(declared, default=clone(declared.default)), declared is root
         if steps:
             found = _validate_in_metadata(node.default, steps, place)
         elif not (found := list(_coerce(node, node.default, place, is_root))[:1]):
-            yield from _validate_pruned(node, place, is_root)
+            try:
+                yield from _validate_pruned(node, place, is_root, room)
+            except (BadRequest, TooLarge) as error:
+                yield causes.invalid(place, node.default, f"cannot be defaulted: {error.message}")
+                return
         found = found or _validate_value(node, place, is_root)
         yield from found or (_validate_by_rules(node, place, is_root) if by_rules else ())
 
@@ -47,9 +52,9 @@ def _with_defaults(
         yield from _with_defaults(child, f"{field}.properties[{name}]", inner)
 
 
-def _validate_pruned(node: Node, field: str, is_root: bool) -> Iterator[Cause]:
+def _validate_pruned(node: Node, field: str, is_root: bool, room: Room) -> Iterator[Cause]:
     normalizer = RootNormalizer(node) if is_root else normalizer_for(node)
-    if unknown := normalizer.normalized(clone(node.default))[1]:
+    if unknown := normalizer.normalized(clone(node.default), room)[1]:
         yield causes.invalid(field, node.default, f"has unknown fields: {', '.join(unknown)}")
 
 
@@ -58,7 +63,7 @@ def _validate_value(node: Node, field: str, is_root: bool) -> list[Cause]:
     if is_root and type(node.default) is dict and not node.embedded_resource:
         faults = [*faults, *check_embedded(node.default)]
     embedded, values = (explain(faults, each, field) for each in (Concern.EMBEDDED, Concern.VALUE))
-    return list(embedded) or list(values)
+    return first_causes(embedded) or first_causes(values)
 
 
 def _validate_by_rules(node: Node, field: str, is_root: bool) -> list[Cause]:

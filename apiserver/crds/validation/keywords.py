@@ -43,13 +43,11 @@ def must_be(schema: Json, keyword: str, wanted: str, field: str, because: str) -
 def validate_keywords(root: Json, field: str) -> Iterator[Cause]:
     if root.get("nullable"):
         yield causes.forbidden(f"{field}.nullable", "the root cannot be null")
-    in_metadata: dict[Cause, None] = {}
     for schema, place in walk(root, field):
         yield from _validate_supported(schema, place)
         yield from _validate_topology(schema, place)
         if schema is root or schema.get(EMBEDDED):
-            in_metadata |= dict.fromkeys(_validate_resource_fields(schema, place, schema is root))
-    yield from in_metadata
+            yield from _validate_resource_fields(schema, place, schema is root)
 
 
 def _validate_supported(schema: Json, field: str) -> Iterator[Cause]:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from apiplane.api import causes
 from apiplane.api.causes import Cause
-from apiplane.api.errors import MAX_CAUSES
 from apiplane.api.objects import Json
 from apiplane.schema.cel import check_rules, malformed_rules
+from apiplane.schema.structural.faults import first_causes
 from apiplane.schema.tree import build_tree
 from apiserver.crds.validation.defaults import validate_defaults
 from apiserver.crds.validation.keywords import is_foreign, validate_keywords
@@ -29,12 +29,12 @@ def validate_root_with_status(schema: Json, field: str) -> Iterator[Cause]:
 
 
 def validate_schema(schema: Json, field: str) -> list[Cause]:
-    found = list(validate_keywords(schema, field))
+    found = first_causes(validate_keywords(schema, field))
     if any(is_foreign(each) for each, _ in walk(schema, field)):
         return found or [causes.invalid(field, "", "$schema is not supported")]
     root = build_tree(schema)
-    malformed = list(malformed_rules(root, field))
-    if faults := list(validate_structure(schema, field)) or list(
+    malformed = first_causes(malformed_rules(root, field))
+    if faults := first_causes(validate_structure(schema, field)) or first_causes(
         validate_defaults(root, field, by_rules=not malformed)
     ):
         return faults + found + malformed
@@ -47,4 +47,4 @@ def validate_schema(schema: Json, field: str) -> list[Cause]:
 
 
 def _lies_below(found: list[Cause], field: str) -> bool:
-    return any(cause.field.startswith(f"{field}.") for cause in found[:MAX_CAUSES])
+    return any(cause.field.startswith(f"{field}.") for cause in found)

@@ -29,8 +29,12 @@ def walk(
 ) -> Iterator[tuple[Json, str]]:
     """A schema, and all that the keywords lead to from it."""
     followed = frozenset(keywords)
-    pending = [(schema, field)]
+    pending: list[Iterator[tuple[Json, str]]] = [iter([(schema, field)])]
     while pending:
-        yield (current := pending.pop())
-        if present := [keyword for keyword in current[0] if keyword in followed]:
-            pending += reversed(list(children(*current, present)))
+        for current in pending[-1]:
+            yield current
+            if present := [keyword for keyword in current[0] if keyword in followed]:
+                pending.append(children(*current, present))
+                break
+        else:
+            pending.pop()
