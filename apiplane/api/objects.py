@@ -11,7 +11,7 @@ Json = dict[str, Any]
 
 encode = msgspec.json.Encoder().encode
 decode = msgspec.json.Decoder().decode
-_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
 def clone(value: Any) -> Any:
@@ -21,7 +21,7 @@ def clone(value: Any) -> Any:
 
 def same(left: Any, right: Any) -> bool:
     """JSON equality. Python's `==` alone takes `true` for 1."""
-    return bool(left == right) and _encode_sorted(left) == _encode_sorted(right)
+    return bool(left == right) and encode_sorted(left) == encode_sorted(right)
 
 
 def dig(value: Any, *names: str) -> Any:

@@ -6,9 +6,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-import msgspec
-
-from apiplane.api.objects import Json, dig
+from apiplane.api.objects import Json, dig, encode_sorted
 from apiplane.rest.resource import Column
 from apiplane.rest.tables import NAME, age
 from apiplane.schema.builtin import table
@@ -68,7 +66,7 @@ def _text(value: Any) -> str:
         return "<no value>"
     if type(value) is float:
         return _float_text(value)
-    encoded = msgspec.json.encode(value, order="sorted").decode()
+    encoded = encode_sorted(value).decode()
     return _ESCAPED_BY_GO.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded)
 
 

@@ -56,12 +56,12 @@ class Checker(dict[type, Check | None]):
         if keyword not in self._branches:
             nested = self._schema.get(keyword, [])
             schemas = nested if type(nested) is list else [nested] if type(nested) is dict else []
-            self._branches[keyword] = [Checker(schema) for schema in schemas]
+            self._branches[keyword] = [type(self)(schema) for schema in schemas]
         return self._branches[keyword]
 
     def _property(self, name: str) -> "Checker | None":
         if name not in self._parts and name in self._schema.get("properties", ()):
-            self._parts[name] = Checker(self._schema["properties"][name])
+            self._parts[name] = type(self)(self._schema["properties"][name])
         return self._parts.get(name)
 
     def _fields(self) -> Check:

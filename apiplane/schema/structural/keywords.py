@@ -5,9 +5,8 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from types import NoneType
 from typing import Any
 
-import msgspec
-
 from apiplane.api import causes
+from apiplane.api.objects import encode_sorted
 from apiplane.schema.formats import find_format
 from apiplane.schema.patterns import compile_pattern
 from apiplane.schema.structural.faults import Check, Concern, Faults, Within, flaw
@@ -26,7 +25,6 @@ _TYPE_NAMES: dict[type, str] = {
     bool: "boolean",
     NoneType: "null",
 }
-_encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
 def _declared_types(schema: OpenApi) -> list[str]:
@@ -132,7 +130,7 @@ def _size(least: int | None, most: int | None, parts: str) -> Iterator[Check]:
 
 
 def _identity(value: Any) -> Hashable:
-    return value if type(value) is str else _encode_sorted(value)
+    return value if type(value) is str else encode_sorted(value)
 
 
 def _enum(choices: list[Any], kind: type) -> Check:

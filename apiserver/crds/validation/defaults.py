@@ -13,12 +13,21 @@ from apiplane.schema.node import Node
 from apiplane.schema.structural.checker import Checker
 from apiplane.schema.structural.embedded import RESOURCE_FIELDS, check_embedded, coerce_resource
 from apiplane.schema.structural.faults import NO_FIELD, Concern, explain, first_causes
+from apiplane.schema.structural.keywords import OpenApi
 from apiplane.schema.structural.normalizer import Room, RootNormalizer, normalizer_for
+from apiserver.crds.validation.keywords import INT_OR_STRING
 
 _SOME_RESOURCE = {"apiVersion": "example/v1", "kind": "Example"}
 
 _Steps = tuple[str | None, ...]
 """The way from a resource into its apiVersion, kind or metadata. None enters a list."""
+
+
+class _DefaultChecker(Checker):
+    """kube-apiserver overlooks int-or-string when it checks a default."""
+
+    def __init__(self, schema: OpenApi) -> None:
+        super().__init__({**schema, INT_OR_STRING: False})
 
 
 def validate_defaults(root: Node, field: str, *, by_rules: bool) -> Iterator[Cause]:
@@ -59,7 +68,7 @@ def _validate_pruned(node: Node, field: str, is_root: bool, room: Room) -> Itera
 
 
 def _validate_value(node: Node, field: str, is_root: bool) -> list[Cause]:
-    faults = Checker(node.source).faults(node.default)
+    faults = _DefaultChecker(node.source).faults(node.default)
     if is_root and type(node.default) is dict and not node.embedded_resource:
         faults = [*faults, *check_embedded(node.default)]
     embedded, values = (explain(faults, each, field) for each in (Concern.EMBEDDED, Concern.VALUE))
