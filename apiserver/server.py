@@ -19,6 +19,7 @@ from apiserver.auth.authentication import Authenticator, read_token_file
 from apiserver.front import Front
 from apiserver.health import Health
 from apiserver.host.credentials import Credentials
+from apiserver.host.keyring import Keyring
 from apiserver.host.local_etcd import local_etcd
 from apiserver.kinds.network.allocation import ServiceRanges
 from apiserver.lifecycle import Lifecycle
@@ -72,14 +73,17 @@ async def running_server(settings: Settings) -> AsyncIterator[Serving]:
 
 @asynccontextmanager
 async def _open_store(settings: Settings) -> AsyncIterator[EtcdStore]:
-    config = settings.etcd
+    config, keyring = settings.etcd, Keyring(settings.data_dir)
     mark = hashlib.sha256(config.prefix.rstrip("/").encode()).hexdigest()[:12]
     mark_file = settings.data_dir / f"high-water-{mark}"
     async with AsyncExitStack() as stack:
         if not config.endpoints:
             endpoint = await stack.enter_async_context(local_etcd(settings.data_dir))
             config = replace(config, endpoints=[endpoint])
-        yield await stack.enter_async_context(EtcdStore.connect(config, mark_file=mark_file))
+        connection = EtcdStore.connect(config, mark_file=mark_file, sealer=keyring)
+        store = await stack.enter_async_context(connection)
+        keyring.prepare()
+        yield store
 
 
 def _tls(credentials: Credentials) -> ssl.SSLContext:

@@ -171,8 +171,10 @@ async def plan_update(write: Write, record: Record, obj: Json, code: int = 200) 
     if _differs(obj, write.old):
         return await _plan_put(write, record.key, record.version, obj, code)
     before = await served_body(write.resource, record)
-    # Writing an unchanged object still moves it to the present storage version and schema.
-    if before is not record.body and not same(await _stored(write, write.old), record.load()):
+    # Writing an unchanged object still moves it to the present version, schema and key.
+    if write.resource.storage.is_outdated(record) or (
+        before is not record.body and not same(await _stored(write, write.old), record.load())
+    ):
         return await _plan_put(write, record.key, record.version, write.old, code)
     return settled(_show(write, before, code))
 

@@ -104,6 +104,10 @@ class Storage(ABC):
         """Like `get`, but may be out of date where that is cheaper."""
         return await self.get(key)
 
+    def is_outdated(self, record: Record) -> bool:
+        """Whether storing the same document again would store it differently."""
+        return False
+
     async def commit(self, step: Step, along: Sequence[Step] = ()) -> Record | int:
         """`put` or `delete`. Only stores that share a transaction can take steps `along`."""
         if along:

@@ -60,6 +60,8 @@ class Record(msgspec.Struct, gc=False, eq=False):
     labels: Mapping[str, str]
     memo: Any = None
     """Scratch space in which readers keep the last form that they derived."""
+    sealed_by: bytes | None = None
+    """The key under which the store keeps it encrypted."""
 
     @classmethod
     def of(cls, key: Key, version: int, document: bytes) -> "Record":

@@ -37,10 +37,13 @@ class Head(NamedTuple):
 class Sealer(Protocol):
     """Encrypts the documents of some resources. A sealed document never begins with `{`."""
 
-    def seal(self, resource: str, etcd_key: bytes, document: bytes) -> bytes: ...
+    def label_for(self, resource: str) -> bytes | None:
+        """Names the key that new documents get. None if they are stored as they are."""
 
-    def unseal(self, etcd_key: bytes, sealed: bytes) -> bytes | None:
-        """None if the value is damaged. Raises SetupError if its key is not to be had."""
+    def seal(self, label: bytes, etcd_key: bytes, document: bytes) -> bytes: ...
+
+    def unseal(self, etcd_key: bytes, sealed: bytes) -> tuple[bytes, bytes | None]:
+        """The label of its key, and the document unless it is damaged or the key is missing."""
 
 
 def resource_path(group: str, plural: str) -> str:
@@ -75,8 +78,13 @@ class Layout:
                 return f"{group}/{plural}", Key("", name)
         return None
 
+    def label_for(self, resource: str) -> bytes | None:
+        return self._sealer.label_for(resource) if self._sealer else None
+
     def payload(self, resource: str, etcd_key: bytes, document: bytes) -> bytes:
-        return self._sealer.seal(resource, etcd_key, document) if self._sealer else document
+        if self._sealer and (label := self._sealer.label_for(resource)) is not None:
+            return self._sealer.seal(label, etcd_key, document)
+        return document
 
     def value(self, slot: int, payload: bytes) -> bytes:
         return _HEADER % slot + payload
@@ -85,11 +93,14 @@ class Layout:
         slot = _SLOT_OF_HEADER.get(value[:_HEADER_LENGTH])
         version = version_at(base, revision, slot or 0)
         document: bytes | None = value[_HEADER_LENGTH:]
+        label = None
         if slot is not None and document and not document.startswith(b"{") and self._sealer:
-            document = self._sealer.unseal(etcd_key, document)
+            label, document = self._sealer.unseal(etcd_key, document)
         if slot is None or not document:
             return Record.unreadable(key, version)
-        return Record.of(key, version, document)
+        record = Record.of(key, version, document)
+        record.sealed_by = label
+        return record
 
     def settings(self, value: bytes) -> Settings:
         where = f"etcd key {self.settings_key.decode()}"

@@ -99,6 +99,9 @@ class EtcdStorage(CachedStorage):
     async def fence(self) -> None:
         await self._store.fence.wait()
 
+    def is_outdated(self, record: Record) -> bool:
+        return record.sealed_by != self._store.layout.label_for(self._resource)
+
     async def put(self, key: Key, document: bytes, expected: int) -> Record:
         return cast(Record, await self.commit(Step(self, key, expected, document)))
 
