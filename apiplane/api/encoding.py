@@ -78,6 +78,12 @@ def _repeated_keys(value: Any, path: str) -> Iterator[str]:
 
 def load_yaml_documents(data: bytes, duplicates: list[str] | None = None) -> list[Any]:
     """Every document that is not empty. Repeated keys are treated as in `load_json`."""
+    if data.startswith(b"{"):
+        # JSON is much quicker to read as such, and YAML refuses its surrogate pairs.
+        try:
+            return [load_json(data, duplicates)]
+        except BadRequest:
+            pass
     from apiplane.api.yaml import read_documents
 
     return read_documents(data, [] if duplicates is None else duplicates)
@@ -85,12 +91,6 @@ def load_yaml_documents(data: bytes, duplicates: list[str] | None = None) -> lis
 
 def load_yaml(data: bytes, duplicates: list[str] | None = None) -> Any:
     """The one document of a request body."""
-    if data.startswith(b'{"'):
-        # Clients send apply patches as JSON, which is much quicker to read as such.
-        try:
-            return load_json(data, duplicates)
-        except BadRequest:
-            pass
     documents = load_yaml_documents(data, duplicates)
     if len(documents) > 1:
         raise BadRequest(f"the body holds {len(documents)} YAML documents; send one at a time")

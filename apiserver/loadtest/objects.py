@@ -22,8 +22,8 @@ _NAME = re.compile(r"loadtest-\w+-(?:c(?P<counter>\d+)|w(?P<writer>\d+)-(?P<numb
 
 class _Metadata(msgspec.Struct):
     namespace: str | None = None
-    labels: dict[str, str] | None = None
-    annotations: dict[str, str] | None = None
+    labels: dict[str, str | None] | None = None
+    annotations: dict[str, str | None] | None = None
 
 
 class _Manifest(msgspec.Struct, rename="camel"):

@@ -24,7 +24,7 @@ def test_a_custom_kind_from_a_template(peer, request, tmp_path):
     crd = widget_crd(group := f"{api.namespace}.example.com")
     api.install_crd(crd)
     skip_settling(api, crd)
-    bystander = widget(group, "mine", size=3)
+    bystander = widget(group, "mine", size=3, mood="\N{PARROT}")
     bystander["metadata"]["finalizers"] = ["example.com/hold"]
     exported = api.create(bystander).ok()
     (tmp_path / "widget.json").write_text(json.dumps(exported))
