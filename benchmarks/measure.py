@@ -1,0 +1,83 @@
+"""Measures one row on one server. Process figures come from Linux's /proc."""
+
+import contextlib
+import os
+import re
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks import objects, wrk
+from benchmarks.rows import Target
+from tests.support.etcd import Etcd
+from tests.support.manifests import fresh_name
+from tests.support.servers import Reference, Server, skip_settling
+
+SERVERS = {"kube-apiserver": Reference, "apiplane": Server}
+_WARM_UP_SHARE = 10
+_SEEDING_CONNECTIONS = 64
+
+
+class Figures(NamedTuple):
+    per_second: float
+    p99_ms: float
+    cpu_us: float
+    """The server's own, for one request."""
+    peak_mb: float
+    start_seconds: float = 0.0
+
+
+def measure_fresh(server_name, row, etcd_program):
+    """A new etcd and a new server do a fixed amount of work, so their memory can be compared."""
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="apiplane-bench-")))
+        etcd = Etcd(folder, program=etcd_program)
+        stack.callback(etcd.kill)
+        server = SERVERS[server_name](folder, *etcd.start().flags("/registry"))
+        stack.callback(server.kill)
+        start = time.monotonic()
+        server.start()
+        start_seconds = time.monotonic() - start
+        return measure(server, row)._replace(start_seconds=start_seconds)
+
+
+def measure(server, row):
+    target = _prepare(server.api, row)
+    work = row.work(target)
+    warm_up = range(1 + row.requests // _WARM_UP_SHARE)
+    timed = range(warm_up.stop, warm_up.stop + row.requests)
+    wrk.send(target.api, work.request, warm_up, row.connections, row.stored)
+    cpu_before = _cpu_seconds(server.process.pid)
+    outcome = wrk.send(target.api, work.request, timed, row.connections, row.stored)
+    figures = Figures(
+        per_second=outcome.requests / outcome.seconds,
+        p99_ms=outcome.p99 * 1e3,
+        cpu_us=(_cpu_seconds(server.process.pid) - cpu_before) / outcome.requests * 1e6,
+        peak_mb=_peak_bytes(server.process.pid) / 1e6,
+    )
+    work.check(timed.stop, outcome.received / outcome.requests)
+    return figures
+
+
+def _prepare(api, row):
+    api = api.within(api.create_namespace(fresh_name()))
+    group = f"{api.namespace}.example.com"
+    crd, manifest = objects.widget_crd(group), row.manifest(group)
+    api.install_crd(crd)
+    skip_settling(api, crd)
+    target = Target(api, api.collection(manifest), group, manifest, row.stored)
+    if row.stored:
+        seed = wrk.Request("POST", target.collection, manifest)
+        wrk.send(api, seed, range(row.stored), _SEEDING_CONNECTIONS)
+    return target
+
+
+def _cpu_seconds(pid):
+    after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    user, system = after_name[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def _peak_bytes(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
