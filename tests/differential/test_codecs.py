@@ -15,9 +15,9 @@ import pytest
 from apiplane.api.objects import clone, dig, encode, join_api_version
 from apiplane.api.request import PROTOBUF
 from apiplane.schema import protobuf
-from apiplane.schema.builtin import builtin_resources, builtin_schema
+from apiplane.schema.builtin import builtin_schema
 from scripts import derive_kinds
-from tests.schema.populated import normalized, populated
+from tests.schema.populated import STORED, normalized, populated
 from tests.support.servers import Reference
 
 PREFIX = "/planted"
@@ -30,7 +30,6 @@ FOLDERS = {
     "replicationcontrollers": "controllers",
     "services": "services/specs",
 }
-STORED = [resource for resource in builtin_resources() if "watch" in resource.verbs]
 
 
 def blank(resource):

@@ -3,8 +3,9 @@
 import random
 from base64 import b64encode
 
-from apiplane.schema.builtin import schema_of, table
+from apiplane.schema.builtin import builtin_resources, schema_of, table
 
+STORED = [resource for resource in builtin_resources() if "watch" in resource.verbs]
 SCHEMA_DEPTH = 2
 
 LEAVES = {

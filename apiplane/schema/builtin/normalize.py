@@ -69,7 +69,8 @@ def _pointer(held: str) -> Convert:
 def _collection(held: str, *, is_list: bool) -> Convert:
     inner = converter(held)
     ready = str if held == "string" else None
-    container, expected = (list, "a list") if is_list else (dict, "an object")
+    container: Any = list if is_list else dict
+    expected = "a list" if is_list else "an object"
 
     def convert(value: Any, path: Path, unknown: list[str]) -> Any:
         if type(value) is container:
