@@ -9,6 +9,7 @@ from apiplane.schema.cel.values import (
     MISSING,
     Maybe,
     checked_key,
+    contains,
     equal,
     look_up,
     no_overload,
@@ -175,6 +176,17 @@ def equality(left: Code, right: Code, *, wanted: bool) -> Code:
         return equal(ours, theirs, budget) is wanted
 
     return Code(run, cost)
+
+
+def among(item: Run, constants: list[Any]) -> Run:
+    """`in` a list that is written out, which costs nothing."""
+    texts = {each for each in constants if type(each) is str}
+
+    def run(budget: Budget) -> bool:
+        value = item(budget)
+        return value in texts if type(value) is str else contains(constants, value, budget)
+
+    return run
 
 
 def make_list(items: Sequence[Run], optional: Container[int]) -> Run:

@@ -115,8 +115,8 @@ class _Estimator:
         once, each = LOOP_COSTS[fold]
         cost = over.cost + once + over.size * (each + condition.cost + step.cost)
         if fold is Fold.LIST:
-            return _Bound(cost, over.size, (), (1, step.size))
-        return _Bound(cost, over.size if expr.type.name == "map" else 1)
+            return _Bound(cost + LIST_COST, over.size, (), (1, step.size))
+        return _Bound(cost + MAP_COST, over.size) if expr.type.name == "map" else _Bound(cost, 1)
 
     def _call(self, expr: Expr, args: list[_Bound], cost: int) -> _Bound:
         match expr.value:

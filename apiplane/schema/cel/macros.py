@@ -53,8 +53,8 @@ LOOP_COSTS = {
     Fold.ALL: (1, 3),
     Fold.ANY: (1, 4),
     Fold.ONE: (2, 2),
-    Fold.LIST: (1 + LIST_COST, 2 + LIST_COST),
-    Fold.MAP: (1 + MAP_COST, 3),
-    Fold.ENTRIES: (1 + MAP_COST, 2),
+    Fold.LIST: (1, 2 + LIST_COST),
+    Fold.MAP: (1, 3),
+    Fold.ENTRIES: (1, 2),
 }
 """What kube-apiserver charges for a loop's own work: once, and for each step."""

@@ -125,12 +125,19 @@ _BRANCHES: dict[str, Callable[..., Run]] = {
 
 def _call(expr: Expr, args: list[Code], cost: int) -> Code:
     name = expr.value
+    if name == "_?_:_":
+        # kube-apiserver reads a variable free of charge in a branch.
+        for place in (1, 2):
+            if expr.args[place].kind in (Kind.NAME, Kind.SELECT):
+                args[place] = args[place]._replace(cost=max(args[place].cost - 1, 0))
     if name in _BRANCHES:
         return Code(_BRANCHES[name](*args), args[0].cost)
     runs = [each.run for each in args]
     match name:
         case "_==_" | "_!=_":
             return closures.equality(args[0], args[1], wanted=name == "_==_")
+        case "@in" if args[1].constant and expr.args[1].kind is Kind.LIST:
+            return Code(closures.among(runs[0], runs[1](Budget())), cost)
         case "_?._":
             field, of_object = _json_name(expr.args[0].type, expr.args[1].value)
             key = closures.constant(field).run

@@ -154,6 +154,7 @@ def equal(left: Any, right: Any, budget: Budget) -> bool:
 def contains(items: list[Any], wanted: Any, budget: Budget) -> bool:
     if type(wanted) is str and len(wanted) <= _LONG_TEXT:
         return wanted in items
+    budget.toil(len(items))
     return any(equal(item, wanted, budget) for item in items)
 
 

@@ -137,7 +137,7 @@ def _zone(name: str) -> tzinfo:
     if ":" in name:
         return timezone(timedelta(minutes=_minutes(name)))
     try:
-        return UTC if name in ("", "UTC") else ZoneInfo(name)
+        return UTC if name in ("", "UTC", "Local") else ZoneInfo(name)
     except (KeyError, OSError, ValueError):
         raise ValueError(f"unknown time zone {name[:100]}") from None
 
@@ -164,13 +164,18 @@ def _whole(unit: int, duration: Duration) -> int:
     return abs(duration.nanos) // unit * (-1 if duration.nanos < 0 else 1)
 
 
+def _refuse_number(number: int) -> Duration:
+    """kube-apiserver compiles `duration(5)`, and then cannot run it."""
+    raise ValueError(f"the duration {number} needs a unit")
+
+
 def _between(later: Timestamp | Duration, earlier: Timestamp | Duration) -> Duration:
     return Duration(checked_int(later.nanos - earlier.nanos))
 
 
 def overloads() -> Iterator[Overload]:
     yield Overload("duration(string) duration", parse_duration)
-    yield Overload("duration(int) duration", Duration)
+    yield Overload("duration(int) duration", _refuse_number)
     yield Overload("timestamp(string) timestamp", parse_timestamp)
     yield Overload("timestamp(int) timestamp", lambda seconds: Timestamp(seconds * _SECOND))
     yield Overload("int(duration) int", lambda duration: duration.nanos)
