@@ -1,14 +1,14 @@
 """The bound on what expressions may do while they run."""
 
 import math
-import time
+from time import monotonic, thread_time
 from typing import Any
 
 EXPRESSION_COST_LIMIT = 1_000_000
 OBJECT_COST_LIMIT = 10_000_000
 CPU_SECONDS_LIMIT = 2.0
 
-_COST_BETWEEN_CHECKS = 2_000
+_SECONDS_BETWEEN_CHECKS = 0.01
 
 
 class CostError(Exception):
@@ -31,40 +31,37 @@ class Budget:
         self.converted: dict[tuple[int, int], tuple[Any, Any]] = {}
         """JSON values and what they became, by the identities of the value and its shape."""
         self._floor = 0
-        self._next_check = max(cost - _COST_BETWEEN_CHECKS, 0)
+        self._next_check = monotonic() + _SECONDS_BETWEEN_CHECKS
         self._deadline = 0.0
 
     def enter(self, slots: list[Any]) -> tuple[list[Any], int]:
         """Start an expression, perhaps inside another. `leave` takes the result."""
         outer = self.slots, self._floor
-        self.slots, self._floor = slots, self.left - EXPRESSION_COST_LIMIT
+        floor = self.left - EXPRESSION_COST_LIMIT
+        self.slots, self._floor = slots, floor if floor > 0 else 0
         return outer
 
     def leave(self, outer: tuple[list[Any], int]) -> None:
         floor = self._floor
         self.slots, self._floor = outer
-        if self.left < floor or self.left < 0:
+        if self.left < floor:
             raise self._overrun()
 
-    def spend(self, cost: int) -> None:
+    def spend(self, cost: int = 0) -> None:
+        """Also checks the limits, so whatever repeats or may be slow calls this, if only with 0."""
         self.left -= cost
-        if self.left < self._next_check:
-            self._check()
-
-    def toil(self, steps: int) -> None:
-        """Note work that has no cost, and so brings only the next look at the clock nearer."""
-        self._next_check += steps
-        if self.left < self._next_check:
-            self._check()
-
-    def _check(self) -> None:
-        if self.left < self._floor or self.left < 0:
+        if self.left < self._floor:
             raise self._overrun()
-        now = time.thread_time()
+        if monotonic() > self._next_check:
+            self._check_time()
+
+    def _check_time(self) -> None:
+        # The processor's clock is slower to read, but a busy machine does not advance it.
+        now = thread_time()
         self._deadline = self._deadline or now + CPU_SECONDS_LIMIT
         if now > self._deadline:
             raise CostError("operation interrupted: evaluation took too long")
-        self._next_check = self.left - _COST_BETWEEN_CHECKS
+        self._next_check = monotonic() + _SECONDS_BETWEEN_CHECKS
 
     def _overrun(self) -> CostError:
         if self.left < 0:

@@ -50,7 +50,7 @@ def converted(json: Run, convert: Callable[[Any], Any]) -> Run:
         value = json(budget)
         key = id(value), id(convert)
         if key not in budget.converted:
-            budget.toil(size_of(value))
+            budget.spend()
             budget.converted[key] = value, convert(value)
         return budget.converted[key][1]
 
@@ -206,7 +206,6 @@ def make_map(parts: Sequence[Run], optional: Container[int]) -> Run:
 
 
 def _items(runs: Sequence[Run], optional: Container[int], budget: Budget) -> list[Any]:
-    budget.toil(len(runs))
     return [
         _maybe(run(budget)).value if place in optional else run(budget)
         for place, run in enumerate(runs)

@@ -9,7 +9,8 @@ from apiplane.schema.cel.checker import check
 from apiplane.schema.cel.estimate import estimate_cost
 from apiplane.schema.cel.expression import Expression
 from apiplane.schema.cel.field_path import resolve_field_path
-from apiplane.schema.cel.rules import REASONS, RULES_KEYWORD, Rules, compile_rules, rule_variables
+from apiplane.schema.cel.rule import REASONS, rule_variables
+from apiplane.schema.cel.rules import RULES_KEYWORD, Rules, compile_rules
 from apiplane.schema.cel.shapes import MAX_REQUEST_BYTES, Shape, is_typed
 from apiplane.schema.cel.syntax import CompileError, parse
 from apiplane.schema.cel.types import BOOL, STRING, Type

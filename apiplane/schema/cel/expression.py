@@ -18,6 +18,7 @@ class Expression:
     def __init__(self, checked: Expr, variables: tuple[str, ...]) -> None:
         code, slots, used = program.build(checked, variables)
         self.type = checked.type
+        """Of the result; DYN where only the values will tell."""
         self.used = used
         """The variables that the expression names."""
         self._variables = variables

@@ -40,7 +40,7 @@ def _quantifier(items: Run, place: Any, step: Run, cost: int, *, decisive: bool)
     """As a chain of `||` or `&&` would be: a decisive item hides the failures of others."""
     neutral = not decisive
 
-    def run(budget: Budget) -> bool:
+    def run(budget: Budget) -> Any:
         slots, failure = budget.slots, ""
         for slots[place] in items(budget):
             budget.spend(cost)
@@ -66,8 +66,7 @@ def _selection(items: Run, place: Any, condition: Code, step: Code, key_slot: in
     def run(budget: Budget) -> list[tuple[Any, Any]]:
         slots, pairs = budget.slots, []
         for slots[place] in items(budget):
-            budget.left -= test_cost
-            budget.toil(1)
+            budget.spend(test_cost)
             verdict = test(budget)
             if verdict is True:
                 budget.left -= make_cost
@@ -84,7 +83,7 @@ def _union(maps: Iterable[Any], budget: Budget) -> dict[Any, Any]:
     for entries in maps:
         if not isinstance(entries, dict):
             raise no_overload("transformMapEntry", entries)
-        budget.toil(len(entries))
+        budget.spend()
         if not union.keys().isdisjoint(entries):
             raise ValueError("insert failed: a key already exists")
         union |= entries

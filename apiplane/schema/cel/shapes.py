@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -137,6 +137,15 @@ class Shape:
     def select(self, name: str) -> tuple[str, Type] | None:
         found = self.fields.get(_escape(name) if _KEYWORDS.fullmatch(name) else name)
         return (found[0], found[1].type) if found else None
+
+    @cached_property
+    def outline(self) -> Hashable:
+        """Equal for two shapes if an expression means the same on both."""
+        if self._scalar:
+            return self._scalar
+        if self.inner:
+            return self._node.type, self._node.list_type, self._node.list_keys, self.inner.outline
+        return frozenset((name, child.outline) for name, child in self._children.items())
 
     @cached_property
     def min_bytes(self) -> int:

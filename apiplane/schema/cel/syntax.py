@@ -17,6 +17,7 @@ MAX_SOURCE_LENGTH = 100_000
 MAX_DEPTH = 256
 _MAX_CACHED_LENGTH = 4_096
 _MAX_MESSAGE_LENGTH = 2_000
+_STAND_IN = "__part_"
 
 
 class CompileError(Exception):
@@ -71,11 +72,16 @@ def _parse(source: str) -> Expr:
     try:
         return _parser()(source, {})
     except _TooDeepError:
-        pass
+        if _STAND_IN in source:
+            raise
+        return _parse_in_parts(source)
+
+
+def _parse_in_parts(source: str) -> Expr:
     parts: dict[str, Expr] = {}
 
     def stand_in(part: str) -> str:
-        name = f"__part_{len(parts)}__"
+        name = f"{_STAND_IN}{len(parts)}"
         parts[name] = _parser()(part, parts)
         return name
 
@@ -83,8 +89,8 @@ def _parse(source: str) -> Expr:
     level = [parsed]
     for _ in range(MAX_DEPTH):
         level = [arg for each in level for arg in each.args]
-    if level or "__part_" in source:
-        raise _TooDeepError(f"an expression may nest at most {MAX_DEPTH} levels")
+    if level:
+        raise CompileError(f"an expression may nest at most {MAX_DEPTH} levels")
     return parsed
 
 
@@ -113,7 +119,7 @@ _CONFIGURATION = "{stdlib: {disable_macros: true}, extensions: [{name: optional}
 @cache
 def _parser() -> Callable[[str, Mapping[str, Expr]], Expr]:
     """Takes a text, and the trees to put in the place of some names."""
-    from cel_expr_python import cel
+    from cel_expr_python import cel  # type: ignore[import-untyped]
 
     configuration = cel.NewEnvConfigFromYaml(_CONFIGURATION)
     library = cel.NewEnv(config=configuration, options=cel.Options(enable_pratt_parser=True))

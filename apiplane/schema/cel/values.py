@@ -50,7 +50,6 @@ class Unordered(list[Any]):
 
     def merged(self, other: list[Any], budget: Budget) -> "Unordered":
         """Items keep their places, and in a map list the other's replace ours."""
-        budget.toil(len(self) + len(other))
         result = Unordered(self, self.keys)
         places = {self._identity(item): place for place, item in enumerate(self)}
         for item in other:
@@ -70,7 +69,7 @@ class Unordered(list[Any]):
         return _scalar(item)
 
 
-def _scalar(value: Any) -> Any:
+def _scalar(value: Hashable | list[Any] | dict[Any, Any]) -> Hashable:
     return None if isinstance(value, (list, dict)) else value
 
 
@@ -132,17 +131,17 @@ def equal(left: Any, right: Any, budget: Budget) -> bool:
     kind = type(left)
     if kind is str or kind is bytes:
         if len(left) > _LONG_TEXT:
-            budget.toil(len(left) // _LONG_TEXT)
+            budget.spend()
         return bool(left == right)
     if isinstance(left, dict):
         if not isinstance(right, dict) or len(left) != len(right):
             return False
-        budget.toil(len(left))
+        budget.spend()
         return all(equal(value, right.get(key, MISSING), budget) for key, value in left.items())
     if isinstance(left, list):
         if not isinstance(right, list) or len(left) != len(right):
             return False
-        budget.toil(len(left))
+        budget.spend()
         if isinstance(left, Unordered):
             return left.same_items(right, budget)
         return all(equal(ours, theirs, budget) for ours, theirs in zip(left, right, strict=True))
@@ -152,9 +151,9 @@ def equal(left: Any, right: Any, budget: Budget) -> bool:
 
 
 def contains(items: list[Any], wanted: Any, budget: Budget) -> bool:
+    budget.spend()
     if type(wanted) is str and len(wanted) <= _LONG_TEXT:
         return wanted in items
-    budget.toil(len(items))
     return any(equal(item, wanted, budget) for item in items)
 
 

@@ -31,7 +31,7 @@ _RANGE_CHECKS: dict[str, Callable[[int], int]] = {"int": checked_int, "uint": ch
 def _traverse(budget: Budget, value: Any) -> None:
     """Pay for a visit to everything within a value."""
     if isinstance(value, (list, dict)):
-        budget.toil(len(value))
+        budget.spend()
         for item in value if isinstance(value, list) else (*value, *value.values()):
             _traverse(budget, item)
     else:

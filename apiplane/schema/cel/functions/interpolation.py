@@ -10,7 +10,7 @@ from apiplane.schema.cel.functions.conversions import double_text
 from apiplane.schema.cel.functions.overload import Overload, scan_first
 from apiplane.schema.cel.functions.strings import quote
 from apiplane.schema.cel.syntax import Expr, Kind
-from apiplane.schema.cel.values import PUBLIC_TYPE_NAMES, type_name
+from apiplane.schema.cel.values import MISSING, PUBLIC_TYPE_NAMES, type_name
 
 _CLAUSE = re.compile(r"%(?:%|(?:\.([0-9]{1,9}+))?(.?))", re.DOTALL)
 _INTEGERS = {"int", "uint"}
@@ -49,7 +49,6 @@ def _text(budget: Budget, value: Any, *, nested: bool = False) -> str:
         text = _literal(value, of) if nested else _scalar(value, of)
     # kube-apiserver charges only for the template, whose result has no bound.
     budget.spend(len(text) // 10)
-    budget.toil(5)
     return text
 
 
@@ -96,11 +95,11 @@ def _format(budget: Budget, template: str, values: list[Any]) -> str:
     remaining = iter(values)
 
     def fill(clause: re.Match[str]) -> str:
-        budget.toil(5)
+        budget.spend()
         if clause[0] == "%%":
             return "%"
-        verb, precision, value = clause[2], int(clause[1] or 6), next(remaining, remaining)
-        if value is remaining:
+        verb, precision, value = clause[2], int(clause[1] or 6), next(remaining, MISSING)
+        if value is MISSING:
             raise ValueError("the template has more clauses than there are values")
         _require(verb, type_name(value))
         if verb == "s":

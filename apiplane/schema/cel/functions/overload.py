@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 BySizes = Callable[..., int]
 """A function of the sizes of a call's arguments."""
 
+_OF_ANY_LENGTH = {"string", "url", "semver"}
 _TOKEN = re.compile(r"\w+|[()]")
 
 
@@ -46,7 +47,9 @@ class Overload:
         (self.result,) = _read_types(tokens)
         self.run, self.cost, self.estimate, self.size, self.vet = run, cost, estimate, size, vet
         self._metered = metered
-        self.plain = cost is None and not metered
+        quick = run is len or _OF_ANY_LENGTH.isdisjoint(of.name for of in self.params)
+        self.plain = quick and cost is None and not metered
+        """Whether a caller may skip `apply`, and simply count one unit."""
 
     def takes(self, values: Sequence[Any]) -> bool:
         pairs = zip(self.params, values, strict=True)

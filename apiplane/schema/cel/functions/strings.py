@@ -1,7 +1,7 @@
 """Functions of strings, regular expressions among them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from apiplane.schema.cel.budget import Budget, scan_cost
@@ -78,7 +78,6 @@ def _split(text: str, separator: str, limit: int = -1) -> list[str]:
 
 
 def _join(budget: Budget, parts: list[Any], separator: str = "") -> str:
-    budget.toil(len(parts))
     if any(type(part) is not str for part in parts):
         raise no_overload("join", parts)
     budget.spend(scan_cost(2 * (sum(map(len, parts)) + len(separator) * len(parts[1:]))))
@@ -104,8 +103,7 @@ def _find_all(budget: Budget, text: str, pattern: str, limit: int = -1) -> list[
     matches: list[str] = []
     position, last_end = 0, -1
     while len(matches) != limit and position <= len(encoded):
-        # Each search may read to the end of the text.
-        budget.toil(10 + len(encoded) // 1_000)
+        budget.spend()
         found = search(encoded, position)
         if found is None:
             break
@@ -140,13 +138,14 @@ def overloads() -> Iterator[Overload]:
         lambda text, part: scan_cost(text) * scan_cost(part),
     )
     yield Overload(".charAt(string, int) string", _character)
-    for signature, change in {
+    changes: dict[str, Callable[..., str]] = {
         ".lowerAscii(string) string": lambda text: text.encode().lower().decode(),
         ".upperAscii(string) string": lambda text: text.encode().upper().decode(),
         ".trim(string) string": lambda text: text.strip(_SPACES),
         ".substring(string, int) string": _substring,
         ".substring(string, int, int) string": _substring,
-    }.items():
+    }
+    for signature, change in changes.items():
         yield Overload(signature, change, scan_first, size=first_size)
     yield Overload("strings.quote(string) string", quote, scan_cost, size=lambda n: 2 * n + 2)
     yield Overload(".join(list(string)) string", _join, metered=True)

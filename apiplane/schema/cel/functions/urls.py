@@ -10,9 +10,7 @@ from apiplane.schema.cel.budget import scan_cost
 from apiplane.schema.cel.functions.overload import Overload, first_size, unit_cost
 from apiplane.schema.formats import is_uri
 
-_PARTS = re.compile(
-    r"(?:([A-Za-z][A-Za-z0-9+.-]*+):)?(?:(?!^///)//([^/?]*+))?([^?]*+)(?:\?(.*))?"
-)
+_PARTS = re.compile(r"(?:([A-Za-z][A-Za-z0-9+.-]*+):)?(?:(?!^///)//([^/?]*+))?([^?]*+)(?:\?(.*))?")
 _BAD_ESCAPE = re.compile("%(?![0-9A-Fa-f]{2})")
 _PORT = re.compile(r"(?::[0-9]*)?")
 _ESCAPED_PATH = re.compile(r"[A-Za-z0-9._~!$&'()*+,;=:@\[\]%/-]*")
