@@ -32,37 +32,34 @@ def release(
         own = claimed if version == writer.api_version else {}
         return reduce(fieldsets.union, sets, fieldsets.union(own, _IDENTITY))
 
-    def drop(whole: Json, version: str, candidates: Fields, kept: Fields) -> Json:
-        applied = claimed if version == writer.api_version else {}
-        rest: Json = _drop(whole, roots[version], candidates, kept, applied)
-        return rest
-
     home = version_of(previous)
-    (at_home,) = writer.convert([obj], home)
-    rest = drop(at_home, home, previous["fieldsV1"], owned_in(home))
-    if len(roots) == 1:
-        return rest
-    # Each other version wins back what is owned in it; then the rest of what was given up goes.
-    for version in [*sorted(roots.keys() - {home}), home]:
-        if same(rest, at_home):
+    (whole,) = writer.convert([obj], home)
+    kept = owned_in(home)
+    if len(roots) > 1:
+        # Each other version in turn wins back what is owned in it.
+        rest = _drop(whole, roots[home], previous["fieldsV1"], kept, None)
+        if same(rest, whole):
             return obj
-        (whole,), (rest,) = writer.convert([obj], version), writer.convert([rest], version)
-        kept = fieldsets.union(owned_in(version), _intact(whole, rest, roots[version]))
-        every = previous["fieldsV1"] if version == home else claimed_fields(whole, roots[version])
-        rest = drop(whole, version, every, kept)
+        for version in sorted(roots.keys() - {home}):
+            (there,), (rest,) = writer.convert([obj], version), writer.convert([rest], version)
+            node = roots[version]
+            wanted = fieldsets.union(owned_in(version), _intact(there, rest, node))
+            rest = _drop(there, node, claimed_fields(there, node), wanted, None)
+        kept = fieldsets.union(kept, _intact(whole, writer.convert([rest], home)[0], roots[home]))
+    rest = _drop(whole, roots[home], previous["fieldsV1"], kept, claimed)
     return writer.convert([rest], writer.api_version)[0]
 
 
 def _intact(whole: Json, rest: Json, root: Node) -> Fields:
     """A field that was dropped may be back with its default, and so does not count."""
-    return fieldsets.difference(claimed_fields(rest, root), compare(whole, rest, root).written)
+    return fieldsets.difference(compare({}, rest, root).written, compare(whole, rest, root).written)
 
 
-def _drop(value: Any, node: Node, previous: Fields, owned: Fields, applied: Fields) -> Any:
+def _drop(value: Any, node: Node, previous: Fields, owned: Fields, applied: Fields | None) -> Any:
     """Drop what the applier claimed last time and nobody owns now. Does not change `value`.
 
-    `applied` is what it claims now. A container that loses all its parts becomes null, unless
-    it is applied as empty.
+    A container that loses all its parts becomes null. It stays, empty, where `applied` claims it
+    so, and everywhere if that is None.
     """
     if not previous or not value or not is_granular(value, node):
         return value
@@ -79,10 +76,10 @@ def _drop(value: Any, node: Node, previous: Fields, owned: Fields, applied: Fiel
             is_owned = element in owned and (declared or has_itself(owned[element]))
             if was_claimed and not is_owned and (not declared or _is_claimable(part, part_node)):
                 continue
-            below = owned.get(element, {}), applied.get(element, {})
+            below = owned.get(element, {}), applied and applied.get(element, {})
             rest = _drop(part, part_node, previous[element], *below)
-            emptied = rest is None and part is not None
-            part = type(part)() if emptied and applied.get(element) == {} else rest
+            stays = part is not None and (applied is None or applied.get(element) == {})
+            part = type(part)() if rest is None and stays else rest
         kept.append((name, part))
     if not kept:
         return None

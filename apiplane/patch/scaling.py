@@ -33,7 +33,10 @@ def entries_after_scaling(obj: Json, path: Sequence[str], scale: Json) -> list[J
     entries = []
     for entry in by_identity(obj["metadata"].get("managedFields", ())).values():
         rest = fieldsets.difference(entry["fieldsV1"], replicas)
-        if rest is entry["fieldsV1"] or owners.pop(identity(entry), None):
+        if rest is entry["fieldsV1"]:
+            entries.append(entry)
+        elif identity(entry) in owners:
+            del owners[identity(entry)]
             entries.append(entry)
         elif rest:
             entries.append(with_fields(entry, rest))

@@ -6,7 +6,7 @@ from typing import Any
 from apiplane.api import causes
 from apiplane.api.encoding import load_json, load_yaml
 from apiplane.api.errors import BadRequest, Invalid, Subject, UnsupportedMediaType
-from apiplane.api.objects import Json, encode
+from apiplane.api.objects import Json, dig, encode
 from apiplane.api.request import JSON, PROTOBUF, YAML, Request
 from apiplane.rest.resource import Resource
 
@@ -56,10 +56,19 @@ def duplicates_wanted(request: Request) -> list[str] | None:
     return None if request.options.field_validation == "Ignore" else []
 
 
-def conform(resource: Resource, request: Request, obj: Json, duplicates: list[str] | None) -> None:
+def conform(
+    resource: Resource,
+    request: Request,
+    obj: Json,
+    duplicates: list[str] | None,
+    unknown_in_patch: Sequence[str] = (),
+) -> None:
     """Make a decoded value an object of the resource: checked for type, pruned and defaulted."""
-    _check_type(resource, obj)
-    unknown = resource.schema.normalize(obj)
+    _check_type(resource, request, obj)
+    if resource.typed and dig(obj, "metadata", "managedFields") == []:
+        # The form of this reset that survives normalizing.
+        obj["metadata"]["managedFields"] = [{}]
+    unknown = [*unknown_in_patch, *resource.schema.normalize(obj)]
     if duplicates is not None and (unknown or duplicates):
         found = [f"duplicate field {encode(path).decode()}" for path in duplicates]
         found += [f"unknown field {encode(path).decode()}" for path in unknown]
@@ -78,7 +87,7 @@ def conform(resource: Resource, request: Request, obj: Json, duplicates: list[st
     resource.behavior.default(obj)
 
 
-def _check_type(resource: Resource, obj: Json) -> None:
+def _check_type(resource: Resource, request: Request, obj: Json) -> None:
     api_version, kind = obj.get("apiVersion"), obj.get("kind")
     if resource.typed:
         api_version = obj["apiVersion"] = api_version or resource.api_version
@@ -88,6 +97,9 @@ def _check_type(resource: Resource, obj: Json) -> None:
     if api_version == resource.api_version and kind and type(kind) is str and not resource.typed:
         subject = Subject(resource.group, kind[:80])
         raise Invalid.of(subject, [causes.invalid("kind", kind, f"must be {resource.kind}")])
+    if request.verb == "patch" and api_version and kind == resource.kind and not resource.typed:
+        cause = causes.invalid("apiVersion", api_version, f"must be {resource.api_version}")
+        raise Invalid.of(Subject(resource.group, kind, request.name), [cause])
     raise BadRequest(
         f"the object has apiVersion {str(api_version)[:80]!r} and kind {str(kind)[:80]!r}, "
         f"but this path takes {resource.api_version!r} and {resource.kind!r}"

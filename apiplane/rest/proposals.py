@@ -8,11 +8,11 @@ from apiplane.api.errors import BadRequest, Invalid, Subject
 from apiplane.api.objects import Json, clone, copy_fields, timestamp
 from apiplane.api.request import APPLY_PATCH, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Request
 from apiplane.patch.apply import apply
-from apiplane.patch.json_patch import apply_json_patch
+from apiplane.patch.json_patch import apply_json_patch, unknown_members
 from apiplane.patch.merge_patch import apply_merge_patch
 from apiplane.patch.ownership import record_update
 from apiplane.patch.strategic import apply_strategic_patch
-from apiplane.patch.writer import Writer
+from apiplane.patch.writer import Versions, Writer
 from apiplane.rest import bodies
 from apiplane.rest.resource import Resource
 
@@ -30,13 +30,17 @@ def check_patch_type(resource: Resource, request: Request) -> None:
         raise bodies.unsupported(request, accepted)
 
 
-def writer_of(resource: Resource, request: Request) -> Writer:
-    manager = request.options.field_manager or _program_name(request.user_agent[:256])
-    endpoint = "" if request.subresource == "scale" else request.subresource
-    unowned = resource.behavior.unowned_fields(endpoint)
-    versions = resource.behavior.versions
+def _writer(resource: Resource, request: Request, versions: Versions | None) -> Writer:
     return Writer(
-        manager, resource.api_version, request.subresource, unowned, timestamp(), versions
+        request.options.field_manager or _program_name(request.user_agent[:256]),
+        resource.api_version,
+        request.subresource,
+        resource.behavior.unowned_fields(
+            "" if request.subresource == "scale" else request.subresource
+        ),
+        timestamp(),
+        versions,
+        spares_all_versions=resource.typed,
     )
 
 
@@ -46,19 +50,15 @@ def _program_name(user_agent: str) -> str:
     return name.encode()[:_MAX_MANAGER_BYTES].decode(errors="ignore") or "unknown"
 
 
-def propose(resource: Resource, request: Request, old: Json | None) -> Json:
+def propose(
+    resource: Resource, request: Request, old: Json | None, versions: Versions | None = None
+) -> Json:
     """Normalized, defaulted, and with its managedFields."""
+    writer = _writer(resource, request, versions)
     if is_apply(request):
-        duplicates = bodies.duplicates_wanted(request)
-        config = bodies.require_object(load_yaml(request.body, duplicates))
-        return applied(resource, request, old, config, duplicates)
-    obj = replacement(resource, request, old)
-    record_update(old, obj, resource.schema.root, writer_of(resource, request), resource.blank)
-    return obj
-
-
-def replacement(resource: Resource, request: Request, old: Json | None) -> Json:
-    """What a create, an update or a patch other than apply asks for."""
+        obj = _applied(resource, request, old, writer)
+        bodies.place(resource, request, obj)
+        return obj
     if request.verb == "patch" and old is not None:
         obj = _patched(resource, request, clone(old))
     else:
@@ -66,37 +66,35 @@ def replacement(resource: Resource, request: Request, old: Json | None) -> Json:
     if request.verb == "create":
         copy_fields({}, obj["metadata"], NOT_AT_CREATION)
     bodies.place(resource, request, obj)
+    record_update(old, obj, resource.schema.root, writer, resource.blank)
     return obj
 
 
-def applied(
-    resource: Resource,
-    request: Request,
-    old: Json | None,
-    config: Json,
-    duplicates: list[str] | None,
-) -> Json:
+def _applied(resource: Resource, request: Request, old: Json | None, writer: Writer) -> Json:
+    duplicates = bodies.duplicates_wanted(request)
+    config = bodies.require_object(load_yaml(request.body, duplicates))
     if config.get("kind") != resource.kind:
         raise BadRequest(f"the applied object must have the kind {resource.kind}")
-    writer, force = writer_of(resource, request), bool(request.options.force)
+    force = bool(request.options.force)
     obj = apply(old, config, resource.schema.root, writer, resource.blank, force=force)
     bodies.conform(resource, request, obj, duplicates)
-    bodies.place(resource, request, obj)
     return obj
 
 
 def _patched(resource: Resource, request: Request, obj: Json) -> Json:
     duplicates = bodies.duplicates_wanted(request)
     patch = load_json(request.body, duplicates)
+    unknown = []
     if request.media_type == JSON_PATCH:
         result = apply_json_patch(obj, patch)
+        unknown = unknown_members(patch)
     elif request.media_type == MERGE_PATCH:
         result = apply_merge_patch(obj, patch)
     else:
         result = apply_strategic_patch(obj, patch, resource.schema.root)
     try:
         obj = bodies.require_object(result)
-        bodies.conform(resource, request, obj, duplicates)
+        bodies.conform(resource, request, obj, duplicates, unknown)
     except BadRequest as error:
         cause = causes.Cause("FieldValueInvalid", "patch", f"Invalid value: {error.message}")
         raise Invalid.of(Subject("", ""), [cause]) from None

@@ -9,7 +9,7 @@ from apiplane.api.objects import Json, encode, join_api_version
 from apiplane.api.replies import Reply
 from apiplane.api.request import Request
 from apiplane.rest.behavior import Behavior, FieldPath
-from apiplane.schema.node import Schema
+from apiplane.schema.node import Node, Schema
 from apiplane.storage.contract import Storage
 
 if TYPE_CHECKING:
@@ -56,6 +56,9 @@ class Conversion(Protocol):
     @property
     def stored_as(self) -> str:
         """The apiVersion that writes are stored in."""
+
+    def moved_root(self, api_version: str) -> Node | None:
+        """A version's structure, where converting to it can move fields, and so their owners."""
 
     async def convert(self, objects: list[Json], api_version: str) -> list[Json]:
         """The objects, whatever apiVersion each has, normalized in `api_version`.

@@ -4,12 +4,12 @@ from dataclasses import replace
 from functools import lru_cache
 
 from apiplane.api import causes
-from apiplane.api.encoding import load_yaml
 from apiplane.api.errors import ApiError, BadRequest, Invalid, Subject
 from apiplane.api.objects import Json, clone, copy_fields, decode, dig, encode
 from apiplane.api.request import Request
-from apiplane.patch.ownership import record_update
-from apiplane.rest import bodies, proposals
+from apiplane.patch.entries import store_entries
+from apiplane.patch.scaling import entries_after_scaling, entries_for_scale
+from apiplane.rest import proposals
 from apiplane.rest.behavior import Behavior, FieldPath
 from apiplane.rest.resource import Column, Resource, Scale
 from apiplane.rest.tables import AGE, NAME
@@ -23,6 +23,8 @@ _COLUMNS = (
     AGE,
 )
 _SHARED_METADATA = ("name", "namespace", "uid", "resourceVersion", "creationTimestamp")
+_UNSET = -(2**31)
+"""Stands for a missing count, which a Scale could not tell from 0."""
 
 
 @lru_cache(64)
@@ -69,10 +71,14 @@ def present_scale(resource: Resource, paths: Scale, request: Request, body: byte
 
 def propose_scaled(resource: Resource, paths: Scale, request: Request, old: Json) -> Json:
     """The whole object, as a write to its Scale would leave it."""
-    if proposals.is_apply(request):
-        return _applied(resource, paths, request, old)
-    scale = proposals.replacement(_as_scale(resource), request, _scale_of(paths, old))
+    as_scale, before = _as_scale(resource), _scale_of(paths, old)
+    if dig(old, *paths.spec_replicas) is None and not proposals.is_apply(request):
+        before["spec"]["replicas"] = _UNSET
+    store_entries(before, entries_for_scale(old, paths.spec_replicas, as_scale.api_version))
+    scale = proposals.propose(as_scale, request, before)
     replicas = scale["spec"].get("replicas", 0)
+    if replicas == _UNSET:
+        raise BadRequest("the object has no replica count yet, so the Scale must give one")
     if replicas < 0 and resource.typed:
         cause = causes.invalid("spec.replicas", replicas, "must not be negative")
         raise Invalid.of(Subject("autoscaling", "Scale", request.name), [cause])
@@ -84,17 +90,5 @@ def propose_scaled(resource: Resource, paths: Scale, request: Request, old: Json
         if (value := scale["metadata"].get(name))
     )
     resource.schema.normalize(obj)
-    writer = proposals.writer_of(resource, request)
-    record_update(old, obj, resource.schema.root, writer, resource.blank)
+    store_entries(obj, entries_after_scaling(old, paths.spec_replicas, scale))
     return obj
-
-
-def _applied(resource: Resource, paths: Scale, request: Request, old: Json) -> Json:
-    given = bodies.require_object(load_yaml(request.body))
-    scale = clone(given)
-    bodies.conform(_as_scale(resource), request, scale, bodies.duplicates_wanted(request))
-    config: Json = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": {}}
-    copy_fields(scale["metadata"], config["metadata"], ("name", "resourceVersion", "uid"))
-    if (replicas := dig(given, "spec", "replicas")) is not None:
-        _put(config, paths.spec_replicas, replicas)
-    return proposals.applied(resource, request, old, config, None)

@@ -16,7 +16,8 @@ from apiplane.rest.attempts import Plan
 from apiplane.rest.behavior import Admission, Write
 from apiplane.rest.forms import encode_object, served_body
 from apiplane.rest.options import parse_version
-from apiplane.rest.resource import Resource
+from apiplane.rest.ownership_versions import NotConverted, RecordedVersions
+from apiplane.rest.resource import Conversion, Resource
 from apiplane.rest.views import present
 from apiplane.storage.contract import ABSENT, Step
 from apiplane.storage.record import Key, Record, encode_document
@@ -36,7 +37,10 @@ async def plan_write(admissions: Sequence[Admission], write: Write, record: Reco
         raise NotFound.of(request.subject)
     before = await served_body(resource, record) if record else b""
     size = len(request.body) + len(before)
-    await weighed(size, _propose, write, before)
+    if record and resource.conversion:
+        await _propose_across_versions(write, resource.conversion, before, size)
+    else:
+        await weighed(size, _propose, write, before)
     for admission in admissions:
         await admission.mutate(write)
     obj, old = write.obj, write.old
@@ -67,13 +71,26 @@ def _may_create(resource: Resource, request: Request) -> bool:
     return request.verb == "create" or allowed or proposals.is_apply(request)
 
 
-def _propose(write: Write, before: bytes) -> None:
+async def _propose_across_versions(
+    write: Write, conversion: Conversion, before: bytes, size: int
+) -> None:
+    versions = RecordedVersions(conversion, must_convert=proposals.is_apply(write.request))
+    warned = len(write.request.warnings)
+    while True:
+        try:
+            return await weighed(size, _propose, write, before, versions)
+        except NotConverted as wanted:
+            del write.request.warnings[warned:]
+            await versions.extend(wanted)
+
+
+def _propose(write: Write, before: bytes, versions: RecordedVersions | None = None) -> None:
     request, resource = write.request, write.resource
     old = write.old = decode(before) if before else None
     if resource.scale and request.subresource == "scale" and old is not None:
         write.obj = scale.propose_scaled(resource, resource.scale, request, old)
     else:
-        write.obj = proposals.propose(resource, request, old)
+        write.obj = proposals.propose(resource, request, old, versions)
 
 
 async def _identify(resource: Resource, request: Request, meta: Json) -> None:

@@ -7,6 +7,7 @@ from apiplane.api.errors import ApiError, BadRequest
 from apiplane.api.metadata import validate_annotations, validate_labels
 from apiplane.api.objects import Json, copy_fields, dig
 from apiplane.api.tasks import paced
+from apiplane.schema.node import Node
 from apiplane.schema.structural import StructuralSchema
 from apiserver.webhooks.caller import WebhookCaller, WebhookFailed
 from apiserver.webhooks.config import REVIEW_VERSIONS
@@ -27,6 +28,10 @@ class CustomConversion:
         self._schemas = schemas
         self._webhook = webhook
         self._caller = caller
+
+    def moved_root(self, api_version: str) -> Node | None:
+        schema = self._schemas.get(api_version) if self._webhook else None
+        return schema.root if schema else None
 
     async def convert(self, objects: list[Json], api_version: str) -> list[Json]:
         """As in Kubernetes, an object gets the defaults of its own version and the stored one."""

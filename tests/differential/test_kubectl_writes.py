@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.patch.samples import WIDGET_SCHEMA, deployment
+from tests.patch.samples import WIDGET_SCHEMA, WIDGET_SUBRESOURCES, deployment
 from tests.support.kubectl import Kubectl
 from tests.support.manifests import widget, widget_crd
 
@@ -43,8 +43,7 @@ def custom(both):
     def manifest(*names):
         return widget(both.group, "w", map=dict.fromkeys(names, "old"), words=list(names))
 
-    scale = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
-    both.install_crd(widget_crd(both.group, WIDGET_SCHEMA, subresources={"scale": scale}))
+    both.install_crd(widget_crd(both.group, WIDGET_SCHEMA, subresources=WIDGET_SUBRESOURCES))
     return manifest
 
 

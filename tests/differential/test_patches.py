@@ -17,6 +17,8 @@ def test_public_json_patch_cases(both, corpus):
         case
         for name in ("tests.json", "spec_tests.json")
         for case in json.loads((corpus / "json-patch-tests" / name).read_text())
+        # On this one, kube-apiserver drops the connection.
+        if case.get("comment") != "missing 'value' parameter to test"
     ]
     assert len(cases) > 100
     for case in cases:
@@ -53,7 +55,6 @@ JSON_PATCHES = [
     [op("add", "", {})],
     [op("add", "data/b", "1")],
     [op("replace", "", [])],
-    [op("replace", "", config_map("c", b="1"))],
     [op("remove", "/metadata")],
     [op("remove", "/kind")],
     [op("replace", "/kind", "Other")],

@@ -5,7 +5,7 @@ APIPLANE_SEEDS=100 runs a hundred seeds for each kind.
 
 import os
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pytest
 
@@ -14,9 +14,12 @@ from tests.patch import samples
 from tests.patch.samples import sample
 from tests.support.api import APPLY_PATCH, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH
 from tests.support.manifests import widget_crd
+from tests.support.renaming_webhook import renamed, renaming_webhook
 
 SEEDS = range(int(os.environ.get("APIPLANE_SEEDS", "3")))
 STEPS = 40
+APPLY_FAULTS = (rb"Invalid value: \"null\"", b"missing metadata in converted object")
+"""How kube-apiserver fails when an apply empties a container. Such applies succeed here."""
 MERGE_KEYS = ("containerPort", "port", "name", "type")
 
 
@@ -26,7 +29,9 @@ class Kind:
     api_versions: tuple[str, ...]
     template: dict
     subresources: tuple[str, ...] = ()
-    strategic: bool = True
+    built_in: bool = True
+    v2_names: dict = field(default_factory=dict)
+    """The fields of spec that version v2 names otherwise."""
 
 
 class Sequence:
@@ -37,7 +42,7 @@ class Sequence:
     def run(self):
         steps = [self.create, self.put, self.merge_patch, self.json_patch, self.delete]
         steps += [self.apply] * 5 + [self.merge_patch, self.drop_finalizers]
-        steps += [self.strategic_patch] * 2 * self.kind.strategic
+        steps += [self.strategic_patch] * 2 * self.kind.built_in
         steps += [self.scale] * ("scale" in self.kind.subresources)
         outcomes = []
         for _ in range(STEPS):
@@ -62,8 +67,14 @@ class Sequence:
         if before.status == after.status == 200 and before.version.theirs == after.version.theirs:
             assert before.version.ours == after.version.ours, "only apiplane wrote"
 
-    def manifest(self, share=0.5):
+    def sample(self, share=0.5):
         body = sample(self.kind.template, self.rng, share)
+        if self.head["apiVersion"].endswith("/v2"):
+            body["spec"] = renamed(body["spec"], self.kind.v2_names)
+        return body
+
+    def manifest(self, share=0.5):
+        body = self.sample(share)
         return self.head | body | {"metadata": self.head["metadata"] | body["metadata"]}
 
     def options(self, managers):
@@ -85,14 +96,18 @@ class Sequence:
     def apply(self):
         manifest = self.manifest(self.rng.choice((0.2, 0.5)))
         options = self.options(("a", "c", "d")) | {"force": self.rng.random() < 0.6}
-        return self.both.apply(manifest, self.subresource(), **options)
+        subresource = self.subresource()
+        trial = self.both.theirs.apply(manifest, subresource, **options | {"dryRun": "All"})
+        if any(fault in trial.body for fault in APPLY_FAULTS):
+            return self.merge_patch()
+        return self.both.apply(manifest, subresource, **options)
 
     def patch(self, patch, content_type):
         options = self.options("ab")
         return self.both.patch(self.head, patch, content_type, self.subresource(), **options)
 
     def merge_patch(self):
-        return self.patch(self.with_nulls(sample(self.kind.template, self.rng, 0.3)), MERGE_PATCH)
+        return self.patch(self.with_nulls(self.sample(0.3)), MERGE_PATCH)
 
     def with_nulls(self, value):
         if type(value) is not dict:
@@ -103,7 +118,7 @@ class Sequence:
         }
 
     def strategic_patch(self):
-        patch = self.with_nulls(sample(self.kind.template, self.rng, 0.4))
+        patch = self.with_nulls(self.sample(0.4))
         return self.patch(self.with_directives(patch, self.current, top=True), STRATEGIC_PATCH)
 
     def with_directives(self, patch, current, top=False):
@@ -141,14 +156,15 @@ class Sequence:
         return {name: items}
 
     def json_patch(self):
-        new = dict(pointers(sample(self.kind.template, self.rng)))
+        new = dict(pointers(self.sample()))
         old = dict(pointers(self.current))
         shared = sorted(new.keys() & old.keys() - {"/metadata"}) or ["/missing"]
         operations = []
         for _ in range(self.rng.randint(1, 3)):
             name = self.rng.choice(("add", "add", "replace", "remove"))
             path = self.rng.choice(shared if name != "add" else sorted(new))
-            if path != "/metadata":
+            # A repeated finalizer can make kube-apiserver forget every owner.
+            if path != "/metadata" and not path.startswith("/metadata/finalizers/"):
                 operations.append({"op": name, "path": path, "value": clone(new.get(path))})
         return self.patch(operations, JSON_PATCH)
 
@@ -156,7 +172,8 @@ class Sequence:
         scale = self.head | {"apiVersion": "autoscaling/v1", "kind": "Scale"}
         scale["spec"] = {"replicas": self.rng.randint(0, 3)}
         path, options = self.both.ours.path(self.head, "scale"), self.options("a")
-        match self.rng.randrange(3):
+        # kube-apiserver fails every apply to the Scale of a custom resource.
+        match self.rng.randrange(3 if self.kind.built_in else 2):
             case 0:
                 return self.both.put(path, scale, **options)
             case 1:
@@ -186,14 +203,19 @@ def run_seeds(both, kind):
     assert sum(status < 300 for status in outcomes) > len(outcomes) / 2
 
 
-def install_widgets(both, *versions):
-    scale = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
-    crd = widget_crd(both.group, samples.WIDGET_SCHEMA, subresources={"status": {}, "scale": scale})
+def install_widgets(both, *versions, conversion=None, v2_names=None):
+    crd = widget_crd(both.group, samples.WIDGET_SCHEMA, subresources=samples.WIDGET_SUBRESOURCES)
     (first,) = crd["spec"]["versions"]
-    crd["spec"]["versions"] = [first | {"name": name, "storage": name == "v1"} for name in versions]
+    crd["spec"]["versions"] = [
+        clone(first) | {"name": name, "storage": name == "v1"} for name in versions
+    ]
+    if conversion:
+        crd["spec"]["conversion"] = conversion
+        spec = crd["spec"]["versions"][1]["schema"]["openAPIV3Schema"]["properties"]["spec"]
+        spec["properties"] = renamed(spec["properties"], v2_names)
     both.install_crd(crd)
     api_versions = tuple(f"{both.group}/{name}" for name in versions)
-    return Kind("Widget", api_versions, samples.WIDGET, ("status", "scale"), strategic=False)
+    return Kind("Widget", api_versions, samples.WIDGET, ("status", "scale"), False, v2_names or {})
 
 
 def test_custom_resource(both):
@@ -202,6 +224,18 @@ def test_custom_resource(both):
 
 def test_custom_resource_with_two_versions(both):
     run_seeds(both, install_widgets(both, "v1", "v2"))
+
+
+def test_custom_resource_whose_versions_rename_fields(both, server):
+    names = {"pair": "couple", "words": "names", "size": "volume", "atomicMap": "table"}
+    with renaming_webhook(server.credentials, names) as conversion:
+        try:
+            run_seeds(
+                both, install_widgets(both, "v1", "v2", conversion=conversion, v2_names=names)
+            )
+        finally:
+            for api in (both.ours, both.theirs):
+                api.patch(widget_crd(both.group), {"spec": {"conversion": None}}).ok()
 
 
 @pytest.mark.parametrize(

@@ -86,6 +86,10 @@ WIDGET_SCHEMA = _object(
         ),
     }
 )
+WIDGET_SUBRESOURCES = {
+    "status": {},
+    "scale": {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"},
+}
 
 WORD = ("x", "y")
 WORDS = {"a!": WORD, "b": WORD, "c": WORD}
