@@ -3,11 +3,18 @@
 from typing import Any, NamedTuple
 
 from apiplane.api.objects import Json, same
-from apiplane.patch.elements import ANY, group_items, is_granular, item_element
+from apiplane.patch.elements import ANY, field_node, group_items, is_granular, item_element
 from apiplane.patch.fieldsets import Fields, union
 from apiplane.schema.node import Node
 
 _CONTAINERS = (dict, list)
+_SKIPPING_DEPTH = 12
+"""Down to here, equal values are passed over whole. Doing so at every level would be quadratic."""
+
+
+class _Difference(NamedTuple):
+    written: Fields
+    removed: Fields
 
 
 class Changes(NamedTuple):
@@ -20,9 +27,7 @@ class Changes(NamedTuple):
 
 def compare(old: Json, new: Json, root: Node) -> Changes:
     """Raises Unidentifiable."""
-    written: Fields = {}
-    removed: Fields = {}
-    _compare_fields(old, new, root, written, removed)
+    written, removed = _compare_fields(old, new, root, 0)
     return Changes(written, union(written, removed) if removed else written, root)
 
 
@@ -49,38 +54,40 @@ def _whole(value: Any, node: Node) -> Fields:
     return fields
 
 
-def _compare_fields(old: Json, new: Json, node: Node, written: Fields, removed: Fields) -> None:
-    kept = 0
+def _compare_fields(old: Json, new: Json, node: Node, depth: int) -> _Difference:
+    written, removed = difference = _Difference({}, {})
+    shared = 0
     for name, value in new.items():
         if name in old:
-            kept += 1
+            shared += 1
             before = old[name]
-            if before is value or (before == value and (type(value) is str or same(before, value))):
+            if before is value or (
+                depth < _SKIPPING_DEPTH
+                and before == value
+                and (type(value) is str or same(before, value))
+            ):
                 continue
-            child_node = node.properties.get(name) or node.additional or ANY
-            _compare_values(before, value, child_node, "f:" + name, written, removed)
+            _compare_values(before, value, field_node(node, name), depth, "f:" + name, difference)
         elif type(value) in _CONTAINERS:
-            child_node = node.properties.get(name) or node.additional or ANY
-            written["f:" + name] = _whole(value, child_node)
+            written["f:" + name] = _whole(value, field_node(node, name))
         else:
             written["f:" + name] = {}
-    if kept < len(old):
+    if shared < len(old):
         for name in old.keys() - new.keys():
-            child_node = node.properties.get(name) or node.additional or ANY
-            removed["f:" + name] = _whole(old[name], child_node)
+            removed["f:" + name] = _whole(old[name], field_node(node, name))
+    return difference
 
 
-def _compare_items(
-    old: list[Any], new: list[Any], node: Node, written: Fields, removed: Fields
-) -> None:
+def _compare_items(old: list[Any], new: list[Any], node: Node, depth: int) -> _Difference:
+    written, removed = difference = _Difference({}, {})
     item_node = node.items or ANY
     gone = group_items(old, node)
     for element, group in group_items(new, node).items():
         before = gone.get(element, [])
         if len(before) == len(group) == 1:
-            if not same(before[0], group[0]):
-                _compare_values(before[0], group[0], item_node, element, written, removed)
             del gone[element]
+            if depth >= _SKIPPING_DEPTH or not same(before, group):
+                _compare_values(before[0], group[0], item_node, depth, element, difference)
         elif len(before) > 1 and len(group) > 1:
             if not same(gone.pop(element), group):
                 written[element] = {}
@@ -88,27 +95,27 @@ def _compare_items(
             written[element] = _whole(group[0], item_node) if len(group) == 1 else {}
     for element, group in gone.items():
         removed[element] = _whole(group[0], item_node) if len(group) == 1 else {}
+    return difference
 
 
 def _compare_values(
-    old: Any, new: Any, node: Node, element: str, written: Fields, removed: Fields
+    old: Any, new: Any, node: Node, depth: int, element: str, difference: _Difference
 ) -> None:
-    """Record under `element` how two unequal values differ."""
-    old_has_parts, new_has_parts = old and is_granular(old, node), new and is_granular(new, node)
-    if not old_has_parts and not new_has_parts:
-        written[element] = {}
-        return
-    written_below: Fields = {}
-    removed_below: Fields = {}
-    empty = type(old if old_has_parts else new)()
-    parts = (old if old_has_parts else empty, new if type(new) is type(empty) else empty)
-    if type(empty) is dict:
-        _compare_fields(*parts, node, written_below, removed_below)
+    """Record under `element` how two values differ."""
+    if old and is_granular(old, node):
+        pair = old, new if type(new) is type(old) else type(old)()
+    elif new and is_granular(new, node):
+        pair = type(new)(), new
     else:
-        _compare_items(*parts, node, written_below, removed_below)
-    if written_below:
-        written[element] = written_below
-    if removed_below:
-        removed[element] = removed_below
+        if not same(old, new):
+            difference.written[element] = {}
+        return
+    compare_parts = _compare_fields if type(pair[0]) is dict else _compare_items
+    written, removed = compare_parts(*pair, node, depth + 1)
+    # Null stands for an empty container. Any other change of type writes the field itself.
     if type(old) is not type(new) and old is not None and new is not None:
-        written[element] = _whole(new, node)
+        difference.written[element] = _whole(new, node)
+    elif written:
+        difference.written[element] = written
+    if removed:
+        difference.removed[element] = removed

@@ -41,6 +41,14 @@ def union(left: Fields, right: Fields) -> Fields:
     return result
 
 
+def union_of(sets: Sequence[Fields]) -> Fields:
+    """By halves, so that no set is copied once for each of the others."""
+    if len(sets) < 2:
+        return sets[0] if sets else {}
+    half = len(sets) // 2
+    return union(union_of(sets[:half]), union_of(sets[half:]))
+
+
 def intersection(left: Fields, right: Fields) -> Fields:
     result: Fields = {}
     for element in left.keys() & right.keys():

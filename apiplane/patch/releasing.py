@@ -1,6 +1,5 @@
 """Removes from an object what an applier no longer applies, and nobody else owns."""
 
-from functools import reduce
 from typing import Any
 
 from apiplane.api.objects import Json, same
@@ -28,9 +27,9 @@ def release(
         return entry["apiVersion"] if entry["apiVersion"] in roots else writer.api_version
 
     def owned_in(version: str) -> Fields:
-        sets = (entry["fieldsV1"] for entry in others if version_of(entry) == version)
+        sets = [entry["fieldsV1"] for entry in others if version_of(entry) == version]
         own = claimed if version == writer.api_version else {}
-        return reduce(fieldsets.union, sets, fieldsets.union(own, _IDENTITY))
+        return fieldsets.union_of([_IDENTITY, own, *sets])
 
     home = version_of(previous)
     (whole,) = writer.convert([obj], home)

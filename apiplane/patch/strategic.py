@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from apiplane.api.errors import BadRequest, Invalid
-from apiplane.api.objects import Json
+from apiplane.api.errors import BadRequest, Invalid, TooLarge
+from apiplane.api.objects import Json, encode
 from apiplane.patch.elements import ANY, field_node
 from apiplane.patch.errors import misfit
 from apiplane.patch.merge_patch import without_null_fields
@@ -14,6 +14,9 @@ _PATCH = "$patch"
 _RETAIN = "$retainKeys"
 _ORDER = "$setElementOrder"
 _DELETE = "$deleteFromPrimitiveList"
+
+_MAX_PASSES = 8
+"""Over a list's bytes. Only a patch that repeats a merge key goes over any of them twice."""
 
 _Identity = tuple[type, Any]
 
@@ -143,10 +146,13 @@ def _merge_list(items: list[Any], patch: list[Any], node: Node) -> tuple[list[An
     if any(item[_PATCH] == "replace" for item in directives):
         return _arrange(patch, [], patch, key), items
     merged, places = list(items), _ranks(items, key)
+    spare_bytes = _MAX_PASSES * len(encode([items, patch]))
     for item in patch:
         place = places.setdefault(_identity(item, key), len(merged))
         if place == len(merged):
             merged.append(item)
+        elif (spare_bytes := spare_bytes - len(encode(merged[place]))) < 0:
+            raise TooLarge(f'the patch names one "{key}" of a list too many times')
         else:
             merged[place] = _merge_object(merged[place], item, node.items or ANY)
     return _arrange(merged, patch, items, key), merged

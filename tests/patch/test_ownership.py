@@ -73,9 +73,16 @@ def test_a_creator_owns_all_but_identity_and_status():
     }
 
 
-def test_true_is_a_change_from_one():
-    obj = updated(updated(None, "a", spec={"free": {"n": 1}}), "b", spec={"free": {"n": True}})
-    assert owners(obj)["b"] == {".spec.free.n"}
+@pytest.mark.parametrize("depth", [1, 30])
+def test_true_is_a_change_from_one(depth):
+    def spec(value):
+        free = {"n": value, "equal": [1], "empty": {}}
+        for _ in range(depth):
+            free = {"a": free}
+        return {"free": free}
+
+    obj = updated(updated(None, "a", spec=spec(1)), "b", spec=spec(True))
+    assert owners(obj)["b"] == {f".spec.free{'.a' * depth}.n"}
 
 
 def test_an_entrys_time_moves_only_when_its_manager_writes_a_field():

@@ -1,6 +1,6 @@
 import pytest
 
-from apiplane.api.errors import ApiError
+from apiplane.api.errors import ApiError, TooLarge
 from apiplane.patch.strategic import apply_strategic_patch
 from apiplane.schema.node import Node
 
@@ -55,6 +55,15 @@ def named(names):
 )
 def test_merging(obj, patch, expected):
     assert apply_strategic_patch(obj, patch, ROOT) == expected
+
+
+def test_a_large_item_cannot_be_merged_over_and_over():
+    obj = {"keyed": [{"name": "a", "values": list(range(10_000))}]}
+    assert apply_strategic_patch({"keyed": []}, {"keyed": named("a" * 100)}, ROOT)[
+        "keyed"
+    ] == named("a")
+    with pytest.raises(TooLarge):
+        apply_strategic_patch(obj, {"keyed": named("a" * 100)}, ROOT)
 
 
 @pytest.mark.parametrize(
