@@ -18,7 +18,7 @@ from tests.support.renaming_webhook import renamed, renaming_webhook
 
 SEEDS = range(int(os.environ.get("APIPLANE_SEEDS", "3")))
 STEPS = 40
-APPLY_FAULTS = (rb"Invalid value: \"null\"", b"missing metadata in converted object")
+APPLY_FAULTS = (rb"Invalid value: \"null\"", b"returned invalid metadata")
 """How kube-apiserver fails when an apply empties a container. Such applies succeed here."""
 MERGE_KEYS = ("containerPort", "port", "name", "type")
 
