@@ -8,7 +8,6 @@ from apiplane.api import names
 from apiplane.api.causes import Cause
 from apiplane.api.objects import Json, copy_fields, same
 from apiplane.api.request import Request
-from apiplane.patch.writer import Versions
 from apiplane.storage.contract import ABSENT, Step, Storage
 from apiplane.storage.record import Key, Record
 
@@ -66,8 +65,6 @@ class Behavior:
     has_generation = True
     default_propagation: str | None = "Background"
     """What becomes of dependents when a DELETE does not say. None for a kind that has none."""
-    versions: Versions | None = None
-    """For a kind whose fields have other names in its other versions."""
 
     def __init__(self, *, has_status: bool = False) -> None:
         self.has_status = has_status

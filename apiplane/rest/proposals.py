@@ -30,7 +30,7 @@ def check_patch_type(resource: Resource, request: Request) -> None:
         raise bodies.unsupported(request, accepted)
 
 
-def _writer(resource: Resource, request: Request, versions: Versions | None) -> Writer:
+def writer_of(resource: Resource, request: Request, versions: Versions | None = None) -> Writer:
     return Writer(
         request.options.field_manager or _program_name(request.user_agent[:256]),
         resource.api_version,
@@ -54,7 +54,7 @@ def propose(
     resource: Resource, request: Request, old: Json | None, versions: Versions | None = None
 ) -> Json:
     """Normalized, defaulted, and with its managedFields."""
-    writer = _writer(resource, request, versions)
+    writer = writer_of(resource, request, versions)
     if is_apply(request):
         obj = _applied(resource, request, old, writer)
         bodies.place(resource, request, obj)

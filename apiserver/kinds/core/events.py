@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from apiplane.api import causes, names
 from apiplane.api.causes import Cause
-from apiplane.api.objects import Json, clone
+from apiplane.api.objects import Json
 from apiplane.rest.resource import Column
 from apiplane.rest.tables import age
 from apiplane.schema.builtin import schema_of
@@ -54,18 +54,11 @@ def _converted(event: Json, api_version: str) -> Json:
 class EventConversion:
     stored_as = CORE
 
-    async def convert(self, objects: list[Json], api_version: str) -> list[Json]:
-        return [_converted(event, api_version) for event in objects]
-
-
-class EventVersions:
-    """A manager owns fields under the names of the group that it wrote through."""
-
-    def root(self, api_version: str) -> Node | None:
+    def moved_root(self, api_version: str) -> Node | None:
         return schema_of(api_version, "Event").root if api_version in _NAMES_IN else None
 
-    def convert(self, objects: list[Json], api_version: str) -> list[Json]:
-        return [_converted(clone(event), api_version) for event in objects]
+    async def convert(self, objects: list[Json], api_version: str) -> list[Json]:
+        return [_converted(event, api_version) for event in objects]
 
 
 def _source(event: Json) -> str:
@@ -147,7 +140,6 @@ def _check_event(event: Json, reporter_field: str) -> Iterator[Cause]:
 class _EitherEvent(BuiltIn):
     create_on_update = True
     conversion = EventConversion()
-    versions = EventVersions()
     default_propagation = None
 
 

@@ -234,25 +234,16 @@ def to_v2(obj: Json) -> Json:
 def _converted(obj: Json, api_version: str) -> Json:
     if obj["apiVersion"] == api_version:
         return obj
+    # An applied object comes before it is normalized.
+    schema_of(obj["apiVersion"], _KIND).normalize(obj)
     return to_v1(obj) if api_version == V1 else to_v2(obj)
 
 
 class AutoscalerConversion:
     stored_as = V2
 
-    async def convert(self, objects: list[Json], api_version: str) -> list[Json]:
-        return [_converted(obj, api_version) for obj in objects]
-
-
-class AutoscalerVersions:
-    """A manager owns fields under the names of the version that it wrote."""
-
-    def root(self, api_version: str) -> Node | None:
+    def moved_root(self, api_version: str) -> Node | None:
         return schema_of(api_version, _KIND).root if api_version in (V1, V2) else None
 
-    def convert(self, objects: list[Json], api_version: str) -> list[Json]:
-        # An applied object comes before it is normalized.
-        copies: list[Json] = clone(objects)
-        for obj in copies:
-            schema_of(obj["apiVersion"], _KIND).normalize(obj)
-        return [_converted(obj, api_version) for obj in copies]
+    async def convert(self, objects: list[Json], api_version: str) -> list[Json]:
+        return [_converted(obj, api_version) for obj in objects]

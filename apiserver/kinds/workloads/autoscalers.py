@@ -30,7 +30,6 @@ from apiserver.kinds.declared import Declared
 from apiserver.kinds.pods.resources import check_container_resource
 from apiserver.kinds.workloads.autoscaler_versions import (
     AutoscalerConversion,
-    AutoscalerVersions,
     default_v2,
     to_v1,
     to_v2,
@@ -166,7 +165,6 @@ def _targets(obj: Json) -> str:
 
 class Autoscaler(Declared):
     conversion = AutoscalerConversion()
-    versions = AutoscalerVersions()
     columns: ClassVar[Sequence[Column]] = (
         NAME,
         Column("Reference", lambda obj: "{kind}/{name}".format(**obj["spec"]["scaleTargetRef"])),
