@@ -38,7 +38,9 @@ def apply(
         if live is not None and not entries:
             founder = writer._replace(manager="before-first-apply")
             entries = after_update([], blank, current, root, founder)
-        obj, entries = _merge(current, entries or [], config, root, writer, force)
+        obj, entries = _merge(
+            current, writer.recognized(entries or []), config, root, writer, force
+        )
     except Unidentifiable as why:
         raise misfit(f"the stored object has a list that cannot be merged: {why}") from None
     if writer.manager == KUBECTL:

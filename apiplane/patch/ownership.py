@@ -6,7 +6,6 @@ from apiplane.patch.elements import Unidentifiable
 from apiplane.patch.entries import (
     MAX_UPDATE_ENTRIES,
     UPDATE,
-    by_identity,
     cap_updates,
     identity,
     parse_entries,
@@ -53,7 +52,9 @@ def record_update(live: Json | None, obj: Json, root: Node, writer: Writer, blan
         # Then the comparison passes over them.
         meta["managedFields"] = stored
     try:
-        entries = after_update(entries or [], live or blank, obj, root, writer)
+        entries = after_update(
+            writer.recognized(entries) if entries else [], live or blank, obj, root, writer
+        )
     except Unidentifiable:
         entries = []
     store_entries(obj, entries)
@@ -79,7 +80,7 @@ def after_update(
 def take_away(entries: list[Json], effect: Effect) -> list[Json]:
     """The entries without the changed fields, and without those that are left with none."""
     kept = []
-    for entry in by_identity(entries).values() if len(entries) > 1 else entries:
+    for entry in entries:
         changes = effect.seen_by(entry)
         fields = fieldsets.fit_to_schema(entry["fieldsV1"], changes.root, changes.touched)
         if fields := fieldsets.difference(fields, changes.touched):

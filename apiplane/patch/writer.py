@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
-from apiplane.api.objects import Json
+from apiplane.api.objects import Json, split_api_version
 from apiplane.patch import fieldsets
 from apiplane.patch.changes import Changes, compare
-from apiplane.patch.entries import new_entry
+from apiplane.patch.entries import by_identity, new_entry
 from apiplane.patch.fieldsets import Fields
 from apiplane.schema.node import Node
 
@@ -36,6 +36,14 @@ class Writer(NamedTuple):
         return new_entry(
             self.manager, operation, self.api_version, self.subresource, self.time, fields
         )
+
+    def recognized(self, entries: list[Json]) -> list[Json]:
+        """One entry for each owner. Those who wrote through another API group are forgotten."""
+        if len(entries) == 1 and entries[0]["apiVersion"] == self.api_version:
+            return entries
+        group = split_api_version(self.api_version)[0]
+        in_group = (each for each in entries if split_api_version(each["apiVersion"])[0] == group)
+        return list(by_identity(in_group).values())
 
     def within_reach(self, fields: Fields) -> Fields:
         for path in self.unowned:

@@ -148,16 +148,35 @@ def test_a_schema_that_makes_a_map_atomic(both, widgets, eventually):
     both.apply(widget(both.group, "w", replicas=1), fieldManager="b").ok()
 
 
-def test_an_event_has_one_set_of_owners_under_both_groups(both):
+def test_an_event_forgets_its_owners_under_the_other_group(both):
     about = {"kind": "Pod", "name": "p", "namespace": both.namespace}
     core = {"apiVersion": "v1", "kind": "Event", "metadata": {"name": "e"}}
     modern = core | {"apiVersion": "events.k8s.io/v1"}
     both.apply(core | {"involvedObject": about, "message": "one", "reason": "R"}).ok()
-    assert both.apply(modern | {"note": "two"}, fieldManager="other").status == 409
+    assert both.apply(modern | {"note": "two"}, fieldManager="other").status == 422
     both.patch(modern, {"metadata": {"labels": {"a": "1"}}}).ok()
     both.apply(modern | {"note": "one"}, fieldManager="other").ok()
     both.apply(core | {"involvedObject": about, "reason": "R"}).ok()
     both.patch(core, {"message": "three"}).ok()
+
+
+def test_an_autoscaler_has_one_set_of_owners_in_both_versions(both):
+    def autoscaler(version, **spec):
+        target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+        return {
+            "apiVersion": f"autoscaling/{version}",
+            "kind": "HorizontalPodAutoscaler",
+            "metadata": {"name": "h"},
+            "spec": {"scaleTargetRef": target, "maxReplicas": 3, **spec},
+        }
+
+    target = {"type": "Utilization", "averageUtilization": 60}
+    metrics = [{"type": "Resource", "resource": {"name": "cpu", "target": target}}]
+    both.apply(autoscaler("v1", targetCPUUtilizationPercentage=50, minReplicas=2)).ok()
+    assert both.apply(autoscaler("v2", metrics=metrics), fieldManager="other").status == 409
+    both.apply(autoscaler("v2", metrics=metrics), fieldManager="other", force=True).ok()
+    both.apply(autoscaler("v2")).ok()
+    both.patch(autoscaler("v1"), {"spec": {"targetCPUUtilizationPercentage": 70}}).ok()
 
 
 def test_status_sent_to_the_main_resource_is_neither_stored_nor_owned(both, widgets):

@@ -83,7 +83,9 @@ class Sequence:
         return options | {"dryRun": "All"} if self.rng.random() < 0.1 else options
 
     def subresource(self):
-        return "status" if "status" in self.kind.subresources and self.rng.random() < 0.25 else ""
+        # kube-apiserver would create a missing Service through /status, and give it no address.
+        has_status = self.current and "status" in self.kind.subresources
+        return "status" if has_status and self.rng.random() < 0.25 else ""
 
     def create(self):
         return self.both.create(self.manifest(), **self.options("ab"))

@@ -55,7 +55,7 @@ class EventConversion:
     stored_as = CORE
 
     def moved_root(self, api_version: str) -> Node | None:
-        return schema_of(api_version, "Event").root if api_version in _NAMES_IN else None
+        return None
 
     async def convert(self, objects: list[Json], api_version: str) -> list[Json]:
         return [_converted(event, api_version) for event in objects]
