@@ -6,9 +6,9 @@ from contextlib import nullcontext
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from apiplane.api.errors import ApiError
+from apiplane.api.errors import ApiError, TooLarge
 from apiplane.api.replies import Document
-from apiplane.api.request import Request
+from apiplane.api.request import APPLY_PATCH, Request
 from apiplane.rest.behavior import Write
 from apiplane.rest.resource import Resource
 from apiplane.storage.contract import ABSENT, Stale, Step, Storage
@@ -36,13 +36,18 @@ class WriteLoop:
     async def run(self, request: Request, planner: Planner) -> Document:
         key = Key(request.namespace, request.name)
         warned = len(request.warnings)
-        fenced = False
+        fenced = without_owners = False
         turn = None
         while True:
             del request.warnings[warned:]
             resource = self._resolve(request)
             storage = resource.storage
-            write = Write(request, resource, dry_run=bool(request.options.dry_run))
+            write = Write(
+                request,
+                resource,
+                dry_run=bool(request.options.dry_run),
+                without_owners=without_owners,
+            )
             turn = turn or self._turns.get((storage, key))
             try:
                 async with turn or _UNCONTENDED:
@@ -54,6 +59,11 @@ class WriteLoop:
             except Stale:
                 if key.name:
                     turn = self._turns.setdefault((storage, key), turn or asyncio.Lock())
+                continue
+            except TooLarge:
+                if without_owners or request.media_type == APPLY_PATCH:
+                    raise
+                without_owners = True
                 continue
             # Where no compare proved the guess that the outcome rests on, a fence must.
             if committed is not None or fenced or await self._guessed_right(write, key, record):

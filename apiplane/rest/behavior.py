@@ -28,6 +28,8 @@ class Write:
     obj: Json | None = None
     """The proposed object; None when deleting."""
     dry_run: bool = False
+    without_owners: bool = False
+    """The object proved too large to store with its managedFields."""
     along: list[Step] = field(default_factory=list)
     """Conditions on, and changes to, other objects. They commit with this one or not at all."""
 

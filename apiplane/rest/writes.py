@@ -215,6 +215,9 @@ def settled(reply: Document, step: Step | None = None) -> Plan:
 
 async def _plan_put(write: Write, key: Key, expected: int, obj: Json, code: int) -> Plan:
     resource = write.resource
+    if write.without_owners:
+        obj = obj | {"metadata": dict(obj["metadata"])}
+        obj["metadata"].pop("managedFields", None)
     document = encode_document(await _stored(write, obj))
     if write.dry_run:
         return settled(_show(write, encode_object(obj), code))

@@ -6,6 +6,7 @@ from apiplane.api.objects import clone
 from tests.patch.samples import WIDGET_SCHEMA, WIDGET_SUBRESOURCES, deployment
 from tests.support.api import APPLY_PATCH
 from tests.support.manifests import config_map, widget, widget_crd
+from tests.support.webhooks import webhook
 
 
 @pytest.fixture
@@ -134,6 +135,32 @@ def test_ownership_sent_with_a_create(both):
     exported = both.apply(config_map("first", a="1")).ok()["metadata"]["managedFields"]
     both.create(with_metadata(config_map("copy", b="1"), managedFields=exported)).ok()
     both.create(with_metadata(config_map("reset", a="1"), managedFields=[{}])).ok()
+
+
+def test_an_object_too_large_for_its_owners_is_stored_without_them(both, widgets):
+    large = widget(both.group, "w", map={f"{number:0200}": "" for number in range(4500)})
+    assert both.ours.apply(large).status == 413
+    assert "managedFields" not in both.create(large).ok()["metadata"]
+
+
+def test_an_update_outlives_the_webhook_of_an_owners_version(both, tmp_path):
+    def convert(request):
+        objects = [obj | {"apiVersion": request["desiredAPIVersion"]} for obj in request["objects"]]
+        return {"result": {"status": "Success"}, "convertedObjects": objects}
+
+    api, crd, subject = both.ours, widget_crd(both.group), widget(both.group, "w", a=1, b=1)
+    versions = crd["spec"]["versions"]
+    versions.append(versions[0] | {"name": "v2", "storage": False})
+    with webhook(tmp_path, convert) as server:
+        settings = {"clientConfig": server.client_config, "conversionReviewVersions": ["v1"]}
+        crd["spec"]["conversion"] = {"strategy": "Webhook", "webhook": settings}
+        api.install_crd(crd)
+        api.apply(subject | {"apiVersion": f"{both.group}/v2"}).ok()
+        server.answer = lambda request: {"result": {"status": "Failure", "message": "down"}}
+        assert api.apply(widget(both.group, "w", c=1), fieldManager="other").status == 500
+        applier, _ = api.patch(subject, {"spec": {"a": 2}}).ok()["metadata"]["managedFields"]
+        assert applier["fieldsV1"] == {"f:spec": {".": {}, "f:b": {}}}
+        api.delete(subject).ok()
 
 
 def test_a_schema_that_makes_a_map_atomic(both, widgets, eventually):

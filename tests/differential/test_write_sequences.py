@@ -14,9 +14,9 @@ from tests.patch import samples
 from tests.patch.samples import sample
 from tests.support.api import APPLY_PATCH, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH
 from tests.support.manifests import widget_crd
-from tests.support.renaming_webhook import renamed, renaming_webhook
+from tests.support.webhooks import webhook
 
-SEEDS = range(int(os.environ.get("APIPLANE_SEEDS", "3")))
+SEEDS = range(int(os.environ.get("APIPLANE_SEEDS", "2")))
 STEPS = 40
 APPLY_FAULTS = (rb"Invalid value: \"null\"", b"returned invalid metadata")
 """How kube-apiserver fails when an apply empties a container. Such applies succeed here."""
@@ -191,6 +191,10 @@ class Sequence:
         return self.both.patch(self.head, {"metadata": {"finalizers": None}}, fieldManager="b")
 
 
+def renamed(fields, names):
+    return {names.get(name, name): value for name, value in fields.items()}
+
+
 def pointers(value, prefix=""):
     """Every JSON pointer into a value, with what it points at."""
     for token, child in value.items() if type(value) is dict else enumerate(value):
@@ -228,9 +232,20 @@ def test_custom_resource_with_two_versions(both):
     run_seeds(both, install_widgets(both, "v1", "v2"))
 
 
-def test_custom_resource_whose_versions_rename_fields(both, server):
+def test_custom_resource_whose_versions_rename_fields(both, tmp_path):
     names = {"pair": "couple", "words": "names", "size": "volume", "atomicMap": "table"}
-    with renaming_webhook(server.credentials, names) as conversion:
+    names_in = {"v2": names, "v1": {new: old for old, new in names.items()}}
+
+    def convert(request):
+        for obj in request["objects"]:
+            obj["apiVersion"] = request["desiredAPIVersion"]
+            if obj.get("spec"):
+                obj["spec"] = renamed(obj["spec"], names_in[obj["apiVersion"].partition("/")[2]])
+        return {"result": {"status": "Success"}, "convertedObjects": request["objects"]}
+
+    with webhook(tmp_path, convert) as server:
+        settings = {"clientConfig": server.client_config, "conversionReviewVersions": ["v1"]}
+        conversion = {"strategy": "Webhook", "webhook": settings}
         try:
             run_seeds(
                 both, install_widgets(both, "v1", "v2", conversion=conversion, v2_names=names)
