@@ -54,7 +54,7 @@ class CustomConversion:
 
     def _refresh(self, obj: Json) -> None:
         if schema := self._schemas.get(obj["apiVersion"]):
-            schema.normalize(obj)
+            schema.refresh(obj)
 
     async def _ask(self, webhook: Json, objects: list[Json], api_version: str) -> None:
         """Replace the content of each object with the webhook's."""

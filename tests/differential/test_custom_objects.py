@@ -116,6 +116,17 @@ def test_embedded_resources(both):
     assert create(declared={"apiVersion": "v1"}).ok()["spec"]["declared"]["kind"] == "Job"
 
 
+def test_a_stored_value_that_becomes_a_resource_stays_readable(both):
+    install(both, inner=ANY)
+    manifest = widget(both.group, "w", inner={"kind": 1, "metadata": {"name": "a", "labels": 1}})
+    both.create(manifest).ok()
+    crd = widget_crd(both.group, struct(spec=struct(inner=EMBEDDED | ANY)))
+    for api in (both.ours, both.theirs):
+        api.patch(crd, {"spec": crd["spec"]}).ok()
+        eventually(lambda api=api: "kind" not in api.get(manifest).ok()["spec"]["inner"])
+    assert both.get(manifest).ok()["spec"]["inner"] == {"metadata": {"name": "a"}}
+
+
 def test_numbers_at_the_edges(both):
     create = install(
         both,

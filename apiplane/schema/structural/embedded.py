@@ -33,6 +33,21 @@ def coerce_resource(value: Json, place: str) -> list[str]:
     return [f".metadata.{path}" for path in unknown]
 
 
+def drop_malformed(value: Json) -> None:
+    """Remove what `coerce_resource` would refuse: of metadata, only the fields at fault."""
+    for name in TYPE_FIELDS:
+        if type(value.get(name, "")) is not str:
+            del value[name]
+    if type(metadata := value.get("metadata")) is not dict:
+        value.pop("metadata", None)
+        return
+    for name, field in list(metadata.items()):
+        try:
+            builtin_schema(OBJECT_META).normalize({name: field})
+        except BadRequest:
+            del metadata[name]
+
+
 def check_kind(kind: str) -> list[str]:
     problems = names.dns_1035_label(kind.lower())
     return [f"apart from case, it {', and '.join(problems)}"] if problems else []

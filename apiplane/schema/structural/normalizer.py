@@ -6,7 +6,7 @@ from typing import Any
 from apiplane.api.errors import TooLarge
 from apiplane.api.objects import Json, clone, decode, encode
 from apiplane.schema.node import Node
-from apiplane.schema.structural.embedded import RESOURCE_FIELDS, coerce_resource
+from apiplane.schema.structural.embedded import RESOURCE_FIELDS, coerce_resource, drop_malformed
 from apiplane.schema.structural.keywords import MAX_EXACT_FLOAT
 
 MAX_DEFAULTED_BYTES = 3 << 20
@@ -26,17 +26,20 @@ class Keep(Enum):
     ALL = auto()
 
 
-class Room:
-    """What defaults may still add. They multiply with the items of lists, and with each other."""
+class Pass:
+    """One walk over an object."""
 
-    __slots__ = ("_left",)
+    __slots__ = ("_room", "is_stored")
 
-    def __init__(self) -> None:
-        self._left = MAX_DEFAULTED_BYTES
+    def __init__(self, *, is_stored: bool = False) -> None:
+        self.is_stored = is_stored
+        """The object was accepted under an older schema, and must stay readable."""
+        self._room = MAX_DEFAULTED_BYTES
 
-    def take(self, size: int) -> None:
-        self._left -= size
-        if self._left < 0:
+    def count_defaulted(self, size: int) -> None:
+        """Defaults multiply with the items of lists, and with each other."""
+        self._room -= size
+        if self._room < 0:
             raise TooLarge(f"the schema's defaults add more than {MAX_DEFAULTED_BYTES} bytes")
 
 
@@ -63,15 +66,15 @@ class Normalizer:
         self._list_items: Normalizer | None = None
         self._default: bytes | None = None
 
-    def normalized(self, value: Any, room: Room) -> tuple[Any, list[str]]:
+    def normalized(self, value: Any, walk: Pass) -> tuple[Any, list[str]]:
         """Any value, changed in place where it can be, and the unknown fields that it had."""
         if type(value) is dict:
-            return value, self.fields(value, room)
+            return value, self.fields(value, walk)
         if type(value) is list:
-            return value, self._items(value, room)
-        return value if type(value) in _SETTLED else self._scalar(value, room), []
+            return value, self._items(value, walk)
+        return value if type(value) in _SETTLED else self._scalar(value, walk), []
 
-    def fields(self, value: Json, room: Room) -> list[str]:
+    def fields(self, value: Json, walk: Pass) -> list[str]:
         """Normalize an object in place, and return the paths of the unknown fields dropped."""
         known = self._known
         unknown = [] if known is None or known.issuperset(value) else _prune(value, known)
@@ -81,20 +84,20 @@ class Normalizer:
             if kind in _SETTLED or not (part := self._properties.get(name) or self._part(name)):
                 continue
             if kind is dict or kind is list:
-                if found := part.fields(child, room) if kind is dict else part._items(child, room):
+                if found := part.fields(child, walk) if kind is dict else part._items(child, walk):
                     _note(unknown, name, found, is_map_key=part is self._map_values)
             else:
-                value[name] = part._scalar(child, room)
+                value[name] = part._scalar(child, walk)
                 has_nulls = has_nulls or child is None
         if has_nulls:
             self._drop_nulls(value)
         for name in self._defaulted:
             if name not in value and (part := self._properties.get(name) or self._part(name)):
-                room.take(len(name))
-                value[name] = part._new_default(room)
+                walk.count_defaulted(len(name))
+                value[name] = part._new_default(walk)
         return unknown
 
-    def _items(self, items: list[Any], room: Room) -> list[str]:
+    def _items(self, items: list[Any], walk: Pass) -> list[str]:
         if self._list_items is None:
             place = f"{self._place.removesuffix('.')}[*]."
             self._list_items = normalizer_for(self._node.items or _UNDECLARED, place, self._keep)
@@ -103,16 +106,16 @@ class Normalizer:
         for index, item in enumerate(items):
             kind = type(item)
             if kind is dict or kind is list:
-                if found := part.fields(item, room) if kind is dict else part._items(item, room):
+                if found := part.fields(item, walk) if kind is dict else part._items(item, walk):
                     _note(unknown, index, found)
             elif kind not in _SETTLED:
-                items[index] = part._scalar(item, room)
+                items[index] = part._scalar(item, walk)
         return unknown
 
-    def _scalar(self, value: float | None, room: Room) -> Any:
+    def _scalar(self, value: float | None, walk: Pass) -> Any:
         node = self._node
         if value is None:
-            return None if node.nullable or node.default is None else self._new_default(room)
+            return None if node.nullable or node.default is None else self._new_default(walk)
         # Typed clients cannot decode 1.0 into an integer.
         wants_integer = node.type == "integer" or node.int_or_string
         whole = wants_integer and value.is_integer() and abs(value) <= MAX_EXACT_FLOAT
@@ -135,11 +138,11 @@ class Normalizer:
             self._map_values = normalizer_for(node, f"{self._place}*.", keep)
         return self._map_values
 
-    def _new_default(self, room: Room) -> Any:
+    def _new_default(self, walk: Pass) -> Any:
         default = self._node.default
         if self._default is None:
-            self._default = encode(self.normalized(clone(default), room)[0])
-        room.take(len(self._default))
+            self._default = encode(self.normalized(clone(default), walk)[0])
+        walk.count_defaulted(len(self._default))
         return default if type(default) in _SETTLED else decode(self._default)
 
 
@@ -148,8 +151,8 @@ class RootNormalizer(Normalizer):
 
     _implied = RESOURCE_FIELDS
 
-    def fields(self, value: Json, room: Room) -> list[str]:
-        return coerce_resource(value, "") + super().fields(value, room)
+    def fields(self, value: Json, walk: Pass) -> list[str]:
+        return coerce_resource(value, "") + super().fields(value, walk)
 
     def _part(self, name: str) -> Normalizer | None:
         return None if name in RESOURCE_FIELDS else super()._part(name)
@@ -160,13 +163,15 @@ class _EmbeddedNormalizer(Normalizer):
 
     _implied = RESOURCE_FIELDS
 
-    def fields(self, value: Json, room: Room) -> list[str]:
+    def fields(self, value: Json, walk: Pass) -> list[str]:
+        if walk.is_stored:
+            drop_malformed(value)
         # A null is taken for its type before a default can replace it.
         sent = {name: value[name] for name in ("metadata", *self._defaulted) if name in value}
         unknown: list[str] = list(map(EmbeddedPath, coerce_resource(sent, self._place)))
         if "metadata" in self._defaulted:
             value |= sent
-        unknown += super().fields(value, room)
+        unknown += super().fields(value, walk)
         coerce_resource(value, self._place)
         return unknown
 

@@ -21,7 +21,7 @@ from apiplane.schema.structural.faults import (
     first_causes,
     ratchet,
 )
-from apiplane.schema.structural.normalizer import EmbeddedPath, Room, RootNormalizer
+from apiplane.schema.structural.normalizer import EmbeddedPath, Pass, RootNormalizer
 from apiplane.schema.structural.published import complete_tree, publish
 from apiplane.schema.tree import build_tree
 
@@ -68,7 +68,7 @@ class StructuralSchema:
     def normalize(self, obj: Json) -> list[str]:
         if obj.get("metadata") is None:
             obj["metadata"] = {}
-        unknown = self._normalizer.fields(obj, Room())
+        unknown = self._normalizer.fields(obj, Pass())
         if not unknown:
             return unknown
         unknown.sort(
@@ -76,13 +76,17 @@ class StructuralSchema:
         )
         return [path[1:] for path in unknown]
 
+    def refresh(self, obj: Json) -> None:
+        """`normalize` for a stored object. Drops what a newer schema would refuse to decode."""
+        self._normalizer.fields(obj, Pass(is_stored=True))
+
     @cached_property
     def _pruner(self) -> RootNormalizer:
         return RootNormalizer(build_tree(self._source, defaults=False))
 
     def prune(self, obj: Json) -> None:
         """`normalize` without defaults, for an object converted from another version."""
-        self._pruner.fields(obj, Room())
+        self._pruner.fields(obj, Pass())
 
     def validate(
         self, obj: Json, old: Json | None, subresource: str = "", warnings: list[str] | None = None

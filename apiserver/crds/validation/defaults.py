@@ -14,7 +14,7 @@ from apiplane.schema.structural.checker import Checker
 from apiplane.schema.structural.embedded import RESOURCE_FIELDS, check_embedded, coerce_resource
 from apiplane.schema.structural.faults import NO_FIELD, Concern, explain, first_causes
 from apiplane.schema.structural.keywords import OpenApi
-from apiplane.schema.structural.normalizer import Room, RootNormalizer, normalizer_for
+from apiplane.schema.structural.normalizer import Pass, RootNormalizer, normalizer_for
 from apiserver.crds.validation.keywords import INT_OR_STRING
 
 _SOME_RESOURCE = {"apiVersion": "example/v1", "kind": "Example"}
@@ -32,14 +32,14 @@ class _DefaultChecker(Checker):
 
 def validate_defaults(root: Node, field: str, *, by_rules: bool) -> Iterator[Cause]:
     """Like kube-apiserver, this does not look below additionalProperties."""
-    room = Room()
+    walk = Pass()
     for declared, place, steps in _with_defaults(root, field, (), is_resource=True):
         node, is_root = replace(declared, default=clone(declared.default)), declared is root
         if steps:
             found = _validate_in_metadata(node.default, steps, place)
         elif not (found := list(_coerce(node, node.default, place, is_root))[:1]):
             try:
-                yield from _validate_pruned(node, place, is_root, room)
+                yield from _validate_pruned(node, place, is_root, walk)
             except (BadRequest, TooLarge) as error:
                 yield causes.invalid(place, node.default, f"cannot be defaulted: {error.message}")
                 return
@@ -61,9 +61,9 @@ def _with_defaults(
         yield from _with_defaults(child, f"{field}.properties[{name}]", inner)
 
 
-def _validate_pruned(node: Node, field: str, is_root: bool, room: Room) -> Iterator[Cause]:
+def _validate_pruned(node: Node, field: str, is_root: bool, walk: Pass) -> Iterator[Cause]:
     normalizer = RootNormalizer(node) if is_root else normalizer_for(node)
-    if unknown := normalizer.normalized(clone(node.default), room)[1]:
+    if unknown := normalizer.normalized(clone(node.default), walk)[1]:
         yield causes.invalid(field, node.default, f"has unknown fields: {', '.join(unknown)}")
 
 
