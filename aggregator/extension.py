@@ -51,6 +51,7 @@ class Extension:
         """The present endpoint has been tried."""
         self._proxy, self._report = proxy, report
         self._changed = asyncio.Event()
+        self._suspected = asyncio.Event()
         self._backend: Backend | None = None
         self._availability: Availability | None = None
         self._discovery: Discovery | None = None
@@ -104,12 +105,16 @@ class Extension:
         self._in_flight += weight
         try:
             yield
+        except Unavailable:
+            self._suspected.set()
+            raise
         finally:
             self._in_flight -= weight
 
     async def _keep_checking(self, endpoint: Endpoint | None) -> None:
         last_good, retry = time.monotonic(), _FIRST_RETRY
         while True:
+            self._suspected.clear()
             availability = await self._check(endpoint) if endpoint else NO_ADDRESS
             if availability is not PASSED and self._availability is PASSED:
                 log.warning("%s/%s is down: %s", self.group, self.version, availability.message)
@@ -122,10 +127,11 @@ class Extension:
             settled = availability in (PASSED, NO_ADDRESS)
             if await self._report(self.service, availability) and settled:
                 retry = _FIRST_RETRY
-                await asyncio.sleep(_CHECK_EVERY)
-            else:
-                await asyncio.sleep(retry)
-                retry = min(2 * retry, _LAST_RETRY)
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(_CHECK_EVERY):
+                        await self._suspected.wait()
+            await asyncio.sleep(retry)
+            retry = min(2 * retry, _LAST_RETRY)
 
     async def _check(self, endpoint: Endpoint) -> Availability:
         try:

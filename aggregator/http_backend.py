@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
 from urllib.parse import quote, urlencode
 
 import aiohttp
@@ -34,7 +34,7 @@ class HttpBackend:
     def __init__(self, endpoint: Endpoint, proxy: KeyPair) -> None:
         self._endpoint = endpoint
         self._tls = _tls(endpoint, proxy)
-        self._tunnels: set[asyncio.WriteTransport] = set()
+        self._enders: set[Callable[[], None]] = set()
         self._session = aiohttp.ClientSession(
             # Watches hold their connections, so a limit would starve other requests.
             connector=aiohttp.TCPConnector(limit=0, ssl=self._tls),
@@ -45,8 +45,9 @@ class HttpBackend:
         )
 
     async def close(self) -> None:
-        for transport in self._tunnels:
-            transport.abort()
+        # Closing the session alone would leave the readers of its streams waiting.
+        for end in list(self._enders):
+            end()
         await self._session.close()
 
     async def discover(self, group: str, version: str) -> Discovery:
@@ -106,9 +107,9 @@ class HttpBackend:
                 ssl=self._tls,
                 server_hostname=self._endpoint.server_name,
             )
-            stack.callback(writer.close)
-            self._tunnels.add(writer.transport)
-            stack.callback(self._tunnels.discard, writer.transport)
+            # An orderly close would wait behind input that the command is not reading.
+            stack.callback(writer.transport.abort)
+            stack.enter_context(self._ended_on_close(writer.transport.abort))
             answer = await tunnel.ask_upgrade(reader, writer, http.method, target, sent.items())
             kept = headers.end_to_end(answer.headers)
             kept.popall(hdrs.CONTENT_LENGTH, None)
@@ -162,7 +163,8 @@ class HttpBackend:
                 middlewares=(self._send_once,) if method in ("PUT", "DELETE") else (),
             ) as answer:
                 _check_status(answer.status)
-                yield answer
+                with self._ended_on_close(answer.close):
+                    yield answer
 
     async def _send_once(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
@@ -170,6 +172,14 @@ class HttpBackend:
         """aiohttp repeats these methods after an error of its own, though they may have run."""
         with self._translated(aiohttp.ClientError):
             return await send(request)
+
+    @contextlib.contextmanager
+    def _ended_on_close(self, end: Callable[[], None]) -> Iterator[None]:
+        self._enders.add(end)
+        try:
+            yield
+        finally:
+            self._enders.discard(end)
 
     @contextlib.contextmanager
     def _translated(self, failure: type[Exception]) -> Iterator[None]:

@@ -32,7 +32,9 @@ class _Event(msgspec.Struct):
 
 def target_of(request: Request) -> str:
     scope = ("namespaces", request.namespace) if request.namespace else ()
-    parts = ("apis", request.group, request.version, *scope, request.resource, request.name)
+    # Only the older form of a watch can name one object.
+    watch = "watch" if request.verb == "watch" and request.name else ""
+    parts = ("apis", request.group, request.version, watch, *scope, request.resource, request.name)
     path = "".join(f"/{quote(part, safe='')}" for part in (*parts, request.subresource) if part)
     query: Json = msgspec.to_builtins(request.options)
     if request.verb == "watch":

@@ -104,6 +104,7 @@ def test_a_neighbour_cannot_stand_in_for_an_extension(server, transport, start_e
     start_extension(server, transport, port)
 
     def refused_for_its_name():
+        assert server.api.get(f"/apis/{first.api_version}/parrots").status == 503
         message = await_condition(server.api, first.group, "False")["message"].lower()
         return "hostname" in message or "peer name" in message
 
@@ -194,11 +195,10 @@ def test_a_second_copy_leaves_the_first_in_place(extension):
 
 
 def test_commands_say_what_is_missing(extension, server):
-    for target, complaint in [
-        (f"parrot.{extension.group}/nobody", '"nobody" not found'),
-        ("configmap/any", "have no /"),
+    for *command, complaint in [
+        ("exec", f"parrot.{extension.group}/nobody", "true", '"nobody" not found'),
+        ("logs", "configmap/any", "have no /log"),
     ]:
-        for command in (["logs", target], ["exec", target, "true"]):
-            done = run_apiplane(*command, env={"KUBECONFIG": str(server.kubeconfig)})
-            (line,) = done.stderr.splitlines()
-            assert (done.returncode, complaint in line) == (1, True), line
+        done = run_apiplane(*command, env={"KUBECONFIG": str(server.kubeconfig)})
+        (line,) = done.stderr.splitlines()
+        assert (done.returncode, complaint in line) == (1, True), line

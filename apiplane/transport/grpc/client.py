@@ -143,7 +143,10 @@ def _as_api_errors() -> Iterator[None]:
     try:
         yield
     except grpc.aio.AioRpcError as error:
-        raise _ERRORS.get(error.code(), ApiError)(error.details() or error.code().name) from None
+        message = error.details() or error.code().name
+        if error.code() is _Code.UNAVAILABLE:
+            message = f"cannot reach the extension: {message}"
+        raise _ERRORS.get(error.code(), ApiError)(message) from None
     except (grpc.aio.UsageError, asyncio.CancelledError):
         # gRPC reports a channel that was closed under a call as if the caller were cancelled.
         task = asyncio.current_task()
@@ -235,4 +238,4 @@ async def _relay_output(call: Stream[pb.ExecResponse], request: Request, session
                 return response.exit_code
             await session.stdout.send(response.stdout)
             await session.stderr.send(response.stderr)
-    raise BadGateway("the extension ended the exec without an exit code")
+    raise errors.Unavailable("the extension stopped before the command did")

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -46,12 +46,12 @@ class Servicer:
         self._service = service
         self._published = {(entry.group, entry.version): entry for entry in published}
         self._openapi = cache(_encode_openapi)
-        self._streams: set[asyncio.Task[Any]] = set()
+        self._streams: set[asyncio.Timeout] = set()
 
     def end_streams(self) -> None:
         """Watches, logs and execs would keep a stopping server waiting for ever."""
-        for task in self._streams:
-            task.cancel()
+        for deadline in self._streams:
+            deadline.reschedule(0)
 
     async def Discover(self, message: pb.GroupVersion, context: Context) -> pb.DiscoverResponse:
         published = await self._find(message, context)
@@ -86,7 +86,7 @@ class Servicer:
 
     async def Watch(self, message: pb.ListRequest, context: Context) -> None:
         request = requests.read_list("watch", message)
-        with _outcome(request) as outcome:
+        async with self._stream(request, context, pb.WatchResponse):
             watch = await self._serve(request, context, Events)
             async with aclosing(watch.batches) as batches:
                 await context.write(pb.WatchResponse(outcome=_accepted(request)))
@@ -94,33 +94,49 @@ class Servicer:
                     for part in _bounded(batch, lambda event: len(event.body)):
                         events = (pb.WatchEvent(type=type_, object=body) for type_, body in part)
                         await context.write(pb.WatchResponse(events=events))
-        if outcome.failure:
-            await context.write(pb.WatchResponse(outcome=outcome))
 
     async def Logs(self, message: pb.GetRequest, context: Context) -> None:
         request = requests.read_get(message)
         output = Output(lambda data: context.write(pb.LogsResponse(text=data)))
-        with _outcome(request) as outcome:
+        async with self._stream(request, context, pb.LogsResponse):
             text = await self._serve(request, context, Text)
             async with aclosing(text.chunks) as chunks:
                 await context.write(pb.LogsResponse(outcome=_accepted(request)))
                 async for chunk in chunks:
                     await output.send(chunk)
-        if outcome.failure:
-            await context.write(pb.LogsResponse(outcome=outcome))
 
     async def Exec(self, messages: AsyncIterator[pb.ExecRequest], context: Context) -> None:
         messages = aiter(messages)
         request = requests.read_call("create", (await anext(messages, pb.ExecRequest())).open)
-        with _outcome(request) as outcome:
+        async with self._stream(request, context, pb.ExecResponse):
             command = await self._serve(request, context, Command)
             await context.write(pb.ExecResponse(outcome=_accepted(request)))
             if (message := await anext(messages, None)) is not None:
                 if not message.HasField("run"):
                     raise BadRequest("the second message of an exec must be `run`")
                 await _run(command, message.run, messages, context.write)
+
+    @asynccontextmanager
+    async def _stream(
+        self, request: Request, context: Context, response: Callable[..., object]
+    ) -> AsyncIterator[None]:
+        """Sends a failure of the block as the last response."""
+        with _outcome(request) as outcome:
+            deadline = asyncio.timeout(None)
+            try:
+                async with deadline:
+                    if request.is_long_running:
+                        self._streams.add(deadline)
+                    yield
+            except TimeoutError:
+                if not deadline.expired():
+                    raise
+            except grpc.aio.InternalError:
+                pass  # A write failed because the caller has gone.
+            finally:
+                self._streams.discard(deadline)
         if outcome.failure:
-            await context.write(pb.ExecResponse(outcome=outcome))
+            await context.write(response(outcome=outcome))
 
     async def _authenticate(self, context: Context) -> None:
         names = context.auth_context().get("x509_common_name", ())
@@ -136,9 +152,6 @@ class Servicer:
 
     async def _serve(self, request: Request, context: Context, expected: type[T]) -> T:
         await self._authenticate(context)
-        if request.is_long_running and (task := asyncio.current_task()):
-            self._streams.add(task)
-            task.add_done_callback(self._streams.discard)
         reply = await self._service.serve(request)
         if not isinstance(reply, expected):
             raise MethodNotAllowed(f"{request.subject} does not answer this kind of call")
@@ -151,7 +164,7 @@ class Servicer:
         return pb.ObjectResponse(outcome=outcome, object=document.body, code=document.code)
 
     async def _listing(self, request: Request, context: Context) -> None:
-        with _outcome(request) as outcome:
+        async with self._stream(request, context, pb.ListResponse):
             listing = await self._serve(request, context, Listing)
             parts = _bounded(listing.items, len)
             first = pb.ListResponse(
@@ -160,8 +173,6 @@ class Servicer:
             await context.write(first)
             for part in parts:
                 await context.write(pb.ListResponse(items=part))
-        if outcome.failure:
-            await context.write(pb.ListResponse(outcome=outcome))
 
 
 def _encode_openapi(published: Published) -> bytes:

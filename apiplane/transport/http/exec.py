@@ -19,7 +19,7 @@ from apiplane.api.request import Request
 from apiplane.api.tasks import background
 from apiplane.transport.streams import Output, Pipe, Resizes
 
-_KEEPALIVE_SECONDS = 5
+_KEEPALIVE_SECONDS = 2
 _MAX_MESSAGE_SIZE = 4 * 1024 * 1024
 
 logger = logging.getLogger(__name__)

@@ -1,0 +1,72 @@
+"""The main server's own calls to an extension, as its controllers make them."""
+
+import contextlib
+import json
+
+import pytest
+
+from aggregator.extension import Extension
+from apiplane.api.errors import Expired, NotFound, TooManyRequests
+from apiplane.api.request import Request, User
+from apiplane.api.tasks import background
+from apiplane.client import ApiResource, Collection
+from apiserver.local import local_client
+from tests.aggregation.backends import HttpBackend
+from tests.support.extensions import APISERVICES
+from tests.support.waiting import eventually_async
+
+
+@contextlib.asynccontextmanager
+async def route_to(server, group):
+    async def report(service, availability):
+        return True
+
+    service = server.api.get(f"{APISERVICES}/v1.{group}").ok()
+    route = Extension(service, server.credentials.proxy_client, report)
+    async with background(route.run()):
+        yield route
+
+
+async def test_every_verb(server, extension, namespace):
+    resource = ApiResource(extension.api_version, "Parrot", "parrots", namespaced=True)
+    async with route_to(server, extension.group) as route:
+        parrots = Collection(local_client(route), resource, namespace)
+        polly = await parrots.create(extension.manifest("polly"))
+        items, version = await parrots.list(fields="metadata.name=polly")
+        assert items == [polly]
+        async with parrots.watch(version) as events:
+            changed = await parrots.patch("polly", {"spec": {"phrase": "new"}})
+            assert await anext(events) == ("MODIFIED", changed)
+            await parrots.delete("polly")
+            assert (await anext(events)).type == "DELETED"
+        with pytest.raises(NotFound):
+            await parrots.get("polly")
+        with pytest.raises(Expired):
+            async with parrots.watch("1") as events:
+                await anext(events)
+
+
+async def test_an_identity_arrives_whole(server, extension, api):
+    api.create(extension.manifest("polly", phrase="whoami")).ok()
+    user = User("zoë, the keeper", ("a,b", "c"), "7", {"example.com/Scopes": ["x", "y"]})
+    request = Request("get", extension.group, "v1", "parrots", api.namespace, "polly", "log")
+    request.user = user
+    async with route_to(server, extension.group) as route:
+        reply = await route.serve(request)
+        body = getattr(reply, "body", None) or b"".join([part async for part in reply.chunks])
+    assert json.loads(body) == [user.name, list(user.groups), user.uid, user.extra]
+
+
+async def test_requests_do_not_pile_up_behind_a_slow_extension(server, monkeypatch):
+    monkeypatch.setattr("aggregator.extension.MAX_IN_FLIGHT", 2)
+    with HttpBackend(server) as backend:
+        backend.register()
+        backend.behave = lambda handler: handler.rfile.read()
+        request = Request("get", backend.group, "v1", "widgets", name="one")
+        async with (
+            route_to(server, backend.group) as route,
+            background(route.serve(request), route.serve(request)),
+        ):
+            await eventually_async(lambda: len(backend.seen) == 2)
+            with pytest.raises(TooManyRequests):
+                await route.serve(request)
