@@ -12,6 +12,7 @@ from apiplane.api.objects import Json, dig, encode
 from apiplane.rest.behavior import FieldPath
 from apiplane.rest.resource import Column
 from apiplane.rest.tables import AGE, NAME, age
+from apiplane.schema.patterns import compile_pattern
 from apiplane.sdk.types import COLUMN, Object
 
 _PLAIN: dict[type[info.Type], Json] = {
@@ -84,6 +85,11 @@ def _schema(type_: info.Type, trail: Trail) -> Json:
             schema[keyword] = value
             if name in _EXCLUSIVE:
                 schema[_EXCLUSIVE[name]] = True
+    if "pattern" in schema:
+        try:
+            compile_pattern(schema["pattern"])
+        except ValueError as error:
+            raise _refusal(trail, f"has a pattern that is not in RE2's syntax: {error}") from None
     return schema
 
 

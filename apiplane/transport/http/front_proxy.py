@@ -1,7 +1,7 @@
 """A caller's identity in Kubernetes' front-proxy headers."""
 
 from collections.abc import Iterator
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from multidict import MultiMapping
 
@@ -10,6 +10,12 @@ from apiplane.api.request import User
 
 PREFIX = "X-Remote-"
 USER, UID, GROUP, EXTRA = (PREFIX + name for name in ("User", "Uid", "Group", "Extra-"))
+_PLAIN = frozenset(b"abcdefghijklmnopqrstuvwxyz0123456789-.")
+
+
+def _escaped(name: str) -> str:
+    """Capitals too, since the case of a header's name does not survive."""
+    return "".join(chr(byte) if byte in _PLAIN else f"%{byte:02X}" for byte in name.encode())
 
 
 def identity_headers(user: User) -> Iterator[tuple[str, str]]:
@@ -18,7 +24,7 @@ def identity_headers(user: User) -> Iterator[tuple[str, str]]:
         *([(UID, user.uid)] if user.uid else []),
         *((GROUP, group) for group in user.groups),
         *(
-            (EXTRA + quote(name, safe=""), value)
+            (EXTRA + _escaped(name), value)
             for name, values in user.extra.items()
             for value in values
         ),
