@@ -13,6 +13,7 @@ from apiplane.rest.service import RestService
 from apiplane.storage.etcd import EtcdStore
 from apiplane.storage.record import Key
 from apiserver.admission.namespaces import PERMANENT, NamespaceLifecycle
+from apiserver.admission.runtime_classes import RuntimeClasses
 from apiserver.crds.naming import Naming
 from apiserver.crds.registry import Registry
 from apiserver.extensions.aggregation import Aggregation
@@ -34,7 +35,8 @@ class Plane:
         catalog = with_certificates(
             builtin_catalog(store.storage, ranges), credentials.extension_ca
         )
-        self.rest = RestService(catalog, [NamespaceLifecycle(self._namespaces)])
+        runtimes = RuntimeClasses(store.storage("node.k8s.io", "runtimeclasses"))
+        self.rest = RestService(catalog, [NamespaceLifecycle(self._namespaces), runtimes])
         self.client = local_client(self.rest)
         services = ServiceResolver(
             store.storage("", "services"), store.storage("discovery.k8s.io", "endpointslices")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from apiplane.api import names
 from apiplane.api.causes import Cause
 from apiplane.api.objects import Json, copy_fields, same
-from apiplane.api.request import Request
+from apiplane.api.request import Options, Request
 from apiplane.storage.contract import ABSENT, Step, Storage
 from apiplane.storage.record import Key, Record
 
@@ -118,6 +118,9 @@ class Behavior:
         return ()
 
     def warnings(self, obj: Json, old: Json | None) -> Iterable[str]:
+        return ()
+
+    def deletion_warnings(self, options: Options) -> Iterable[str]:
         return ()
 
     def row_conditions(self, obj: Json) -> list[Json]:

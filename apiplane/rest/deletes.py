@@ -51,6 +51,7 @@ async def plan_delete(
     admissions: Sequence[Admission], preconditions: Json, write: Write, record: Record | None
 ) -> Plan:
     request, resource = write.request, write.resource
+    request.warnings += resource.behavior.deletion_warnings(request.options)
     if record is None:
         raise NotFound.of(request.subject)
     readable = bool(record.body)

@@ -187,6 +187,11 @@ def holds(test: Callable[[Any], object], detail: str) -> Check:
     return check
 
 
+def refused(detail: str) -> Check:
+    """No value is valid here."""
+    return holds(lambda value: False, detail)
+
+
 def named(rule: NameRule) -> Check:
     """A text in one of the formats of `apiplane.api.names`."""
 
@@ -268,8 +273,17 @@ def distinct(*keys: str, blame: str = "") -> Check:
     return check
 
 
-def exactly_one(what: str, table: Mapping[str, Check], *, optional: bool = False) -> Check:
-    """An object that sets one of these fields. The first is checked, later ones are forbidden."""
+def exactly_one(
+    what: str,
+    table: Mapping[str, Check],
+    *,
+    optional: bool = False,
+    aliases: Mapping[str, str] | None = None,
+) -> Check:
+    """An object that sets one of these fields. The first is checked, later ones are forbidden.
+
+    `aliases` has Kubernetes' own spelling of a forbidden field, where it has one.
+    """
     order = {name: position for position, name in enumerate(table)}
 
     def check(obj: Json, field: str, found: list[Cause]) -> None:
@@ -279,7 +293,8 @@ def exactly_one(what: str, table: Mapping[str, Check], *, optional: bool = False
         elif not optional:
             found.append(causes.required(field, f"must specify a {what}"))
         for name in chosen[1:]:
-            found.append(causes.forbidden(f"{field}.{name}", f"may not specify more than 1 {what}"))
+            blamed = f"{field}.{(aliases or {}).get(name, name)}"
+            found.append(causes.forbidden(blamed, f"may not specify more than 1 {what}"))
 
     return check
 

@@ -9,7 +9,7 @@ from apiplane.api import causes
 from apiplane.api.causes import Cause
 from apiplane.api.objects import Json, dig
 from apiserver.kinds.checks import run
-from apiserver.kinds.pods.containers import all_containers, located_containers
+from apiserver.kinds.pods.containers import all_containers, is_windows, located_containers
 from apiserver.kinds.pods.scheduling import TOLERATIONS
 from apiserver.kinds.pods.security import APP_ARMOR_PROFILE
 from apiserver.kinds.pods.volumes import DESCENDING_PATH
@@ -85,14 +85,10 @@ def check_annotation_changes(pod: Json, old: Json) -> Iterator[Cause]:
             yield causes.forbidden(field, "may not be added, changed or removed")
 
 
-def _is_windows(spec: Json) -> bool:
-    return bool(dig(spec, "os", "name") == "windows")
-
-
 def adopt_app_armor(pod: Json) -> list[str]:
     """Give a new pod's containers the profiles that its annotations name. Returns warnings."""
     annotations, spec = pod["metadata"].get("annotations"), pod["spec"]
-    if not annotations or _is_windows(spec):
+    if not annotations or is_windows(spec):
         return []
     warnings = []
     for container in all_containers(spec):
@@ -133,7 +129,7 @@ def check_profiles_agree(annotations: dict[str, str], spec: Json, field: str) ->
             _SECCOMP_TYPES,
             f"{path}.securityContext.seccompProfile",
         )
-        if not _is_windows(spec):
+        if not is_windows(spec):
             yield from _disagreement(
                 own.get("appArmorProfile", of_pod.get("appArmorProfile")),
                 annotations.get(APP_ARMOR + name),

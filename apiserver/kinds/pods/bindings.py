@@ -51,6 +51,9 @@ def _bound(pod: Json, binding: Json) -> Json:
 async def _bind(request: Request, service: RestService) -> Reply:
     posted = read_order(service.resolve(request), request, _KIND)
     name = posted["metadata"]["name"]
+    if not request.subresource:
+        # As in any create, the uid is the server's: only pods/binding takes it for the pod's.
+        posted["metadata"].pop("uid", None)
 
     async def plan(write: Write, record: Record | None) -> Plan:
         binding = clone(posted)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from apiplane.api import causes, names
 from apiplane.api.causes import Cause
-from apiplane.api.objects import Json
+from apiplane.api.objects import Json, dig
 from apiserver.kinds.checks import (
     PORT_NUMBER,
     REQUIRED,
@@ -20,7 +20,12 @@ from apiserver.kinds.checks import (
     unless_empty,
     using,
 )
-from apiserver.kinds.pods.containers import is_sidecar, lasting_containers, located_containers
+from apiserver.kinds.pods.containers import (
+    is_sidecar,
+    is_windows,
+    lasting_containers,
+    located_containers,
+)
 from apiserver.kinds.pods.environment import ENV, ENV_FROM
 from apiserver.kinds.pods.probes import PORT_NAME, SUPERVISION
 from apiserver.kinds.pods.resources import CPU_AND_MEMORY, check_requirements
@@ -70,20 +75,15 @@ _COMMON: dict[str, Rule] = {
     "securityContext": CONTAINER_SECURITY,
 }
 
-CONTAINER = fields(
-    _COMMON | SUPERVISION | {"restartPolicy": forbidden("may only be set for init containers")}
-)
-
-_SIDECAR = fields(_COMMON | SUPERVISION)
+CONTAINER = fields(_COMMON | SUPERVISION)
 _ONE_SHOT = fields(
     _COMMON
     | dict.fromkeys(SUPERVISION, forbidden("needs restartPolicy Always in an init container"))
-    | {"restartPolicy": one_of("Always")}
 )
 
 
 def init_container(container: Json, field: str, found: list[Cause]) -> None:
-    (_SIDECAR if is_sidecar(container) else _ONE_SHOT)(container, field, found)
+    (CONTAINER if is_sidecar(container) else _ONE_SHOT)(container, field, found)
 
 
 _NOT_EPHEMERAL = forbidden("cannot be set for an ephemeral container")
@@ -92,7 +92,7 @@ EPHEMERAL_CONTAINER = fields(
     TRIMMED_IMAGE,
     fields(
         {
-            **dict.fromkeys(("ports", "resizePolicy", "restartPolicy"), _NOT_EPHEMERAL),
+            **dict.fromkeys(("ports", "resizePolicy"), _NOT_EPHEMERAL),
             **dict.fromkeys(SUPERVISION, _NOT_EPHEMERAL),
             "resources": unless_empty(_NOT_EPHEMERAL),
             "volumeMounts": each(fields(dict.fromkeys(("subPath", "subPathExpr"), _NOT_EPHEMERAL))),
@@ -154,7 +154,8 @@ def _check_names(spec: Json, field: str) -> Iterator[Cause]:
         for index, container in enumerate(spec.get(name) or ()):
             if container["name"] in taken:
                 yield causes.duplicate(f"{field}.{name}[{index}].name", container["name"])
-            taken.add(container["name"])
+            if container["name"] or name != "initContainers":
+                taken.add(container["name"])
     if "ephemeralContainers" in spec:
         targets = {None, *(container["name"] for container in lasting_containers(spec))}
         for index, container in enumerate(spec["ephemeralContainers"]):
@@ -175,6 +176,8 @@ def containers_in_pod(spec: Json, field: str, found: list[Cause]) -> None:
         if used := container["resources"].get("claims"):
             found += _check_claims(used, claims, f"{path}.resources.claims")
         found += _check_against_spec(container, spec, path)
+    if (used := dig(spec, "resources", "claims")) and not is_windows(spec):
+        found += _check_claims(used, claims, f"{field}.resources.claims")
     found += _check_names(spec, field)
     found += _check_host_ports(spec["containers"] or [], f"{field}.containers")
     # Init containers run one at a time, and so compete only with themselves.

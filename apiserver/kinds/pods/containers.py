@@ -1,4 +1,4 @@
-"""The three lists of containers in a pod's spec."""
+"""The three lists of containers in a pod's spec, and what they run on."""
 
 from collections.abc import Iterator
 
@@ -25,3 +25,7 @@ def lasting_containers(spec: Json) -> list[Json]:
 
 def is_sidecar(init_container: Json) -> bool:
     return init_container.get("restartPolicy") == "Always"
+
+
+def is_windows(spec: Json) -> bool:
+    return "os" in spec and bool(spec["os"]["name"] == "windows")

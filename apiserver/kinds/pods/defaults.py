@@ -1,9 +1,12 @@
 """What a pod or a pod template gets where its author said nothing."""
 
+from collections.abc import Callable
+
 from apiplane.api.objects import Json
 from apiserver.kinds.amounts import round_amounts, round_requirements
 from apiserver.kinds.checks import fill
-from apiserver.kinds.pods.containers import all_containers, lasting_containers
+from apiserver.kinds.declared import reach
+from apiserver.kinds.pods.containers import all_containers, is_sidecar, lasting_containers
 from apiserver.kinds.pods.images import default_pull_policy
 from apiserver.kinds.pods.resources import default_pod_level
 from apiserver.kinds.pods.volume_sources import default_source
@@ -130,10 +133,27 @@ def default_pod(pod: Json) -> None:
     _default_status(pod["status"])
 
 
+def _keep(holder: Json, name: str, wanted: Callable[[Json], bool]) -> None:
+    holder[name] = list(filter(wanted, holder.get(name, ())))
+    if not holder[name]:
+        del holder[name]
+
+
+def _drop_image_volumes(spec: Json) -> None:
+    names = {volume["name"] for volume in spec["volumes"] if "image" in volume}
+    if names:
+        _keep(spec, "volumes", lambda volume: "image" not in volume)
+        for container in all_containers(spec):
+            _keep(container, "volumeMounts", lambda mount: mount["name"] not in names)
+
+
 def drop_disabled(spec: Json) -> None:
     """Remove the fields of features that Kubernetes 1.34 ships switched off."""
     spec.pop("hostnameOverride", None)
+    sidecars = {id(one) for one in spec.get("initContainers", ()) if is_sidecar(one)}
     for container in all_containers(spec):
+        if id(container) not in sidecars:
+            container.pop("restartPolicy", None)
         container.pop("restartPolicyRules", None)
         lifecycle = container.get("lifecycle")
         if lifecycle and lifecycle.pop("stopSignal", None) is not None and not lifecycle:
@@ -141,8 +161,8 @@ def drop_disabled(spec: Json) -> None:
         for variable in container.get("env", ()):
             if "valueFrom" in variable:
                 variable["valueFrom"].pop("fileKeyRef", None)
-    for volume in spec.get("volumes", ()):
-        volume.pop("image", None)
-        for source in volume.get("projected", {}).get("sources") or ():
+    if "volumes" in spec:
+        for source in reach(spec, "volumes.projected.sources"):
             source.pop("clusterTrustBundle", None)
             source.pop("podCertificate", None)
+        _drop_image_volumes(spec)

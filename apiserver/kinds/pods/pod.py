@@ -91,7 +91,7 @@ class Pod(BuiltIn):
     def unowned_fields(self, subresource: str) -> Sequence[FieldPath]:
         if subresource == "status":
             return (("spec",), ("metadata", "deletionTimestamp"), ("metadata", "ownerReferences"))
-        return (("metadata",), ("status",)) if subresource else (("status",),)
+        return (("status",),)
 
     def prepare(self, obj: Json, old: Json | None, subresource: str) -> None:
         if old is not None and subresource == "status":

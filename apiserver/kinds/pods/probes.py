@@ -17,6 +17,7 @@ from apiserver.kinds.checks import (
     holds,
     named,
     one_of,
+    refused,
 )
 
 _is_port_name = re.compile(r"(?=.*[a-z])[a-z0-9]++(?:-[a-z0-9]++)*+").fullmatch
@@ -76,7 +77,7 @@ SUPERVISION: dict[str, Rule] = {
     "startupProbe": _RESTARTING_PROBE,
     "readinessProbe": _probe(
         "terminationGracePeriodSeconds",
-        holds(lambda seconds: False, "must not be set for readiness probes"),
+        refused("must not be set for readiness probes"),
     ),
 }
 """The fields of a container that runs for as long as its pod."""

@@ -8,11 +8,12 @@ from apiplane.api.causes import Cause
 from apiplane.api.objects import Json
 from apiplane.api.quantity import Quantity
 from apiserver.kinds.amounts import HUGE_PAGES, is_extended, is_native
-from apiserver.kinds.pods.containers import is_sidecar, lasting_containers
+from apiserver.kinds.pods.containers import is_sidecar, is_windows, lasting_containers
 
 CPU_AND_MEMORY = ("cpu", "memory")
 
 _AMOUNT_FIELDS = frozenset(("limits", "requests", "overhead", "sizeLimit", "divisor"))
+_OTHER_STANDARD = ("ephemeral-storage", "storage", "pods")
 _ZERO = Quantity()
 
 Amounts = dict[str, Quantity]
@@ -125,6 +126,8 @@ def check_container_resource(name: str, field: str) -> Iterator[Cause]:
 def _pod_resource(name: str, field: str) -> Iterator[Cause]:
     if names.qualified_name(name):
         yield from names.check(names.qualified_name, name, field)
+    elif "/" not in name and not _is_pod_level(name) and name not in _OTHER_STANDARD:
+        yield causes.invalid(field, name, "must be a standard resource, or have a domain prefix")
     elif not _is_pod_level(name):
         yield causes.not_supported(field, name, (*CPU_AND_MEMORY, HUGE_PAGES))
 
@@ -184,7 +187,7 @@ def check_overhead(overhead: Json, field: str) -> Iterator[Cause]:
 def check_pod_level(spec: Json, field: str) -> Iterator[Cause]:
     """A pod's own resources must cover those of its containers."""
     field += ".resources"
-    if spec.get("os", {}).get("name") == "windows":
+    if is_windows(spec):
         yield causes.forbidden(field, "may not be set for a windows pod")
         return
     if "claims" in spec["resources"]:

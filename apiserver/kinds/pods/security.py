@@ -1,7 +1,7 @@
 """Security contexts, and what a pod may share with its host or ask of its operating system."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from apiplane.api import causes, names
 from apiplane.api.causes import Cause
@@ -18,6 +18,7 @@ from apiserver.kinds.checks import (
     named,
     one_of,
     present,
+    refused,
     required,
     unique,
     using,
@@ -52,20 +53,19 @@ _FOREIGN_FIELDS = {
 """By operating system, the fields of security contexts that mean nothing there."""
 
 
-def _profile(local: Rule) -> Check:
-    """A seccomp or AppArmor profile, with the rule for the name of a local one."""
-    unwanted = holds(lambda name: False, "can only be set when the type is Localhost")
+def _profile(local: Rule, *, others: Callable[[str], bool]) -> Check:
+    """A seccomp or AppArmor profile. `local` is the rule for the name, which `others` lack."""
+    unwanted = refused("can only be set when the type is Localhost")
     return fields(
         {"type": required(one_of("Localhost", "RuntimeDefault", "Unconfined"))},
         when(lambda profile: profile["type"] == "Localhost", fields({"localhostProfile": local})),
-        when(
-            lambda profile: profile["type"] != "Localhost", fields({"localhostProfile": unwanted})
-        ),
+        when(lambda profile: others(profile["type"]), fields({"localhostProfile": unwanted})),
     )
 
 
 APP_ARMOR_PROFILE = _profile(
-    required(holds(lambda name: name == name.strip(), "must not be padded"), max_bytes(4095))
+    required(holds(lambda name: name == name.strip(), "must not be padded"), max_bytes(4095)),
+    others=lambda kind: kind in ("RuntimeDefault", "Unconfined"),
 )
 
 _NET_BIOS_NAME = re.compile(r'[^\\/:*?"<>|.][^\\/:*?"<>|]{0,14}')
@@ -88,7 +88,7 @@ def _is_windows_user(name: str) -> bool:
 _COMMON: dict[str, Rule] = {
     "runAsUser": ID,
     "runAsGroup": ID,
-    "seccompProfile": _profile(present(DESCENDING_PATH)),
+    "seccompProfile": _profile(present(DESCENDING_PATH), others=lambda kind: kind != "Localhost"),
     "appArmorProfile": APP_ARMOR_PROFILE,
     "windowsOptions": fields(
         {

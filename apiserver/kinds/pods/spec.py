@@ -8,7 +8,6 @@ from apiplane.api.metadata import validate_annotations, validate_labels
 from apiplane.api.objects import Json
 from apiserver.kinds.addresses import IP
 from apiserver.kinds.checks import (
-    REQUIRED,
     between,
     chosen,
     each,
@@ -17,7 +16,6 @@ from apiserver.kinds.checks import (
     named,
     one_of,
     or_zero,
-    present,
     required,
     run,
     unique,
@@ -85,6 +83,15 @@ def _host_network(spec: Json, field: str) -> Iterator[Cause]:
                 yield causes.invalid(blamed, port["hostPort"], detail)
 
 
+def _dns(spec: Json, field: str, found: list[Cause]) -> None:
+    config = spec.get("dnsConfig")
+    if spec["dnsPolicy"] == "None" and "nameservers" not in (config or ()):
+        missing = "dnsConfig" if config is None else "dnsConfig.nameservers"
+        found.append(causes.required(f"{field}.{missing}", "when dnsPolicy is None"))
+    elif config:
+        _DNS_CONFIG(config, f"{field}.dnsConfig", found)
+
+
 _SPEC = fields(
     {
         "containers": required(each(CONTAINER)),
@@ -99,7 +106,6 @@ _SPEC = fields(
         "overhead": using(check_overhead),
         "readinessGates": each(fields({"conditionType": _QUALIFIED})),
         "dnsPolicy": one_of("ClusterFirstWithHostNet", "ClusterFirst", "Default", "None"),
-        "dnsConfig": _DNS_CONFIG,
         "hostname": _LABEL,
         "subdomain": _LABEL,
         "hostAliases": each(fields({"ip": or_zero("", IP), "hostnames": each(_SUBDOMAIN)})),
@@ -119,10 +125,7 @@ _SPEC = fields(
     ISOLATION,
     when(lambda spec: "resources" in spec, using(check_pod_level)),
     when(lambda spec: spec.get("hostNetwork"), using(_host_network)),
-    when(
-        lambda spec: spec["dnsPolicy"] == "None",
-        fields({"dnsConfig": present(fields({"nameservers": REQUIRED}))}),
-    ),
+    _dns,
 )
 
 
@@ -160,7 +163,7 @@ def check_pod(pod: Json) -> Iterator[Cause]:
     if "serviceAccountName" not in spec:
         yield from _tokens_without_account(spec)
     if MIRROR in annotations and "resourceClaims" in spec:
-        yield causes.forbidden("spec.resourceClaims", "static pods cannot use claims")
+        yield causes.forbidden("[]", "static pods cannot use resource claims")
 
 
 def check_new_pod(pod: Json) -> Iterator[Cause]:

@@ -18,7 +18,7 @@ from apiserver.kinds.checks import (
     unique,
     using,
 )
-from apiserver.kinds.pods.containers import is_sidecar
+from apiserver.kinds.pods.containers import is_sidecar, is_windows
 from apiserver.kinds.pods.security import ID
 
 _CONTAINER_STATUSES = ("initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses")
@@ -45,6 +45,8 @@ def _addresses(entries: list[Json], field: str) -> Iterator[Cause]:
     for index, entry in enumerate(entries):
         yield from run(IP, entry["ip"], f"{field}[{index}]")
     parsed = [parse_ip(entry["ip"]) for entry in entries]
+    if len(entries) > 1 and None in parsed[:2]:
+        yield Cause("InternalError", field, "the IP families cannot be told")
     if len(entries) > max(1, len({address.version for address in parsed if address})):
         yield causes.invalid(field, entries, "may specify no more than one IP for each IP family")
 
@@ -55,7 +57,12 @@ _STATUS = fields(
         "observedGeneration": NON_NEGATIVE,
         "nominatedNodeName": named(names.dns_subdomain),
         "conditions": each(
-            fields({"type": named(names.qualified_name), "observedGeneration": NON_NEGATIVE})
+            fields(
+                {
+                    "type": renamed("Type", named(names.qualified_name)),
+                    "observedGeneration": NON_NEGATIVE,
+                }
+            )
         ),
         "podIPs": using(_addresses),
         "hostIPs": using(_addresses),
@@ -82,7 +89,7 @@ def _check_containers(pod: Json, old: Json, name: str) -> Iterator[Cause]:
     for index, status in enumerate(statuses):
         if user := dig(status, "user", "linux"):
             field = f"status.{name}[{index}].user.linux"
-            if dig(spec, "os", "name") == "windows":
+            if is_windows(spec):
                 yield causes.forbidden(field, "cannot be set for a windows pod")
             else:
                 yield from run(_LINUX_USER, user, field)

@@ -6,7 +6,7 @@ from apiplane.api import causes
 from apiplane.api.causes import Cause
 from apiplane.api.objects import Json, copy_fields, dig, encode
 from apiserver.kinds.pods.annotations import MIRROR
-from apiserver.kinds.pods.containers import is_sidecar
+from apiserver.kinds.pods.containers import is_sidecar, is_windows
 from apiserver.kinds.pods.resources import CPU_AND_MEMORY, equivalent, has_pod_level, qos_class
 from apiserver.kinds.pods.scheduling import HARD
 
@@ -91,7 +91,7 @@ def obstacle(pod: Json, old: Json, subresource: str) -> Cause | None:
     if subresource == "resize":
         if has_pod_level(old["spec"]) or has_pod_level(pod["spec"]):
             return causes.forbidden("[]", "pods with pod-level resources cannot be resized")
-        if dig(old, "spec", "os", "name") == "windows":
+        if is_windows(old["spec"]):
             return causes.forbidden("[]", "windows pods cannot be resized")
     if MIRROR in old["metadata"].get("annotations", ()):
         return causes.forbidden("[]", f"static pods do not support /{subresource}")

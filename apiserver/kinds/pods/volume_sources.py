@@ -17,6 +17,8 @@ from apiserver.kinds.checks import (
     max_bytes,
     named,
     one_of,
+    or_zero,
+    renamed,
     required,
     unless_empty,
     using,
@@ -45,7 +47,9 @@ def default_source(holder: Json) -> None:
 
 NO_BACKSTEPS = holds(lambda path: ".." not in path.split("/"), "must not contain '..'")
 ABSOLUTE_PATH = holds(lambda path: path.startswith("/"), "must be an absolute path")
-CSI_DRIVER = required(max_bytes(63), named(lambda name: names.dns_subdomain(name.lower())))
+CSI_DRIVER = or_zero(
+    "", REQUIRED.check, max_bytes(63), named(lambda name: names.dns_subdomain(name.lower()))
+)
 
 _BYTE = between(0, 255)
 _SECRET_NAME = fields({"name": REQUIRED})
@@ -132,7 +136,7 @@ SOURCES: Mapping[str, Check] = {
             "targetPortal": REQUIRED,
             "iqn": required(_ISCSI_NAME),
             "lun": _BYTE,
-            "initiatorName": _ISCSI_NAME,
+            "initiatorName": renamed("initiatorname", _ISCSI_NAME),
         },
         when(
             lambda source: (

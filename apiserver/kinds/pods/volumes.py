@@ -17,6 +17,7 @@ from apiserver.kinds.checks import (
     named,
     one_of,
     present,
+    renamed,
     required,
     run,
     using,
@@ -47,7 +48,9 @@ def _one_reference(item: Json, field: str, found: list[Cause]) -> None:
         found.append(causes.required(field, "needs fieldRef or resourceFieldRef"))
 
 
-_FIELD_FILES = each(fields({"path": _FILE_PATH, "mode": _MODE}, _one_reference), indexed=False)
+_FIELD_FILES = renamed(
+    "", each(fields({"path": _FILE_PATH, "mode": _MODE}, _one_reference), indexed=False)
+)
 _PROJECTED_KEYS = fields({"name": REQUIRED, "items": _KEY_FILES})
 _PROJECTION = fields(
     {
@@ -91,7 +94,9 @@ _OWN_SOURCES: dict[str, Check] = {
     "csi": fields(
         {
             "driver": CSI_DRIVER,
-            "nodePublishSecretRef": fields({"name": required(named(names.dns_subdomain))}),
+            "nodePublishSecretRef": renamed(
+                "", fields({"name": required(named(names.dns_subdomain))})
+            ),
         }
     ),
     "ephemeral": fields(
@@ -110,6 +115,7 @@ glusterfs flocker persistentVolumeClaim rbd cinder cephfs quobyte downwardAPI fc
 configMap azureFile vsphereVolume photonPersistentDisk portworxVolume azureDisk storageos
 projected scaleIO csi ephemeral"""
 _ALL_SOURCES = {**SOURCES, **_OWN_SOURCES}
+_ALL_SOURCES["gcePersistentDisk"] = renamed("persistentDisk", SOURCES["gcePersistentDisk"])
 
 
 def _iscsi_name_length(volume: Json, field: str, found: list[Cause]) -> None:
@@ -121,7 +127,11 @@ def _iscsi_name_length(volume: Json, field: str, found: list[Cause]) -> None:
 
 _VOLUME = fields(
     {"name": required(named(names.dns_label))},
-    exactly_one("volume type", {name: _ALL_SOURCES[name] for name in _ORDER.split()}),
+    exactly_one(
+        "volume type",
+        {name: _ALL_SOURCES[name] for name in _ORDER.split()},
+        aliases={"cephfs": "cephFS", "downwardAPI": "downwarAPI"},
+    ),
     _iscsi_name_length,
 )
 

@@ -9,7 +9,7 @@ from apiplane.api.objects import Json
 from apiplane.rest.resource import Column
 from apiplane.rest.tables import AGE, NAME, age
 from apiserver.kinds.cells import NONE, at, count
-from apiserver.kinds.checks import NON_NEGATIVE, fields, holds, named, one_of, required
+from apiserver.kinds.checks import NON_NEGATIVE, fields, named, one_of, refused, required
 from apiserver.kinds.pods.columns import container_columns
 from apiserver.kinds.pods.templates import Templated
 from apiserver.kinds.workloads import schedules
@@ -20,7 +20,7 @@ _MAX_NAME_LENGTH = 52
 
 _GENERATED_SELECTOR = fields(
     {
-        "selector": holds(lambda selector: False, "is generated for each Job"),
+        "selector": refused("is generated for each Job"),
         "manualSelector": one_of(False),
     }
 )

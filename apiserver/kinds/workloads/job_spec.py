@@ -16,6 +16,7 @@ from apiserver.kinds.checks import (
     named,
     one_of,
     or_zero,
+    refused,
     required,
     unique,
     using,
@@ -140,7 +141,7 @@ def _indexed(spec: Json, field: str) -> Iterator[Cause]:
             yield causes.invalid(f"{field}.{name}", spec[name], detail)
 
 
-_NEEDS_INDEXES = holds(lambda value: False, "requires indexed completion mode")
+_NEEDS_INDEXES = refused("requires indexed completion mode")
 _COUNTS = (
     "parallelism",
     "completions",

@@ -7,6 +7,7 @@ from typing import ClassVar
 from apiplane.api import causes, names
 from apiplane.api.causes import Cause
 from apiplane.api.objects import Json, parse_timestamp
+from apiplane.api.request import Options
 from apiplane.api.selectors import label_selector, validate_label_selector
 from apiplane.rest.resource import Column
 from apiplane.rest.tables import AGE, NAME, human_duration
@@ -46,7 +47,7 @@ def _own_labels(job: Json) -> dict[str, str]:
     }
 
 
-def _check_selector(job: Json) -> Iterator[Cause]:
+def _check_selector(job: Json, old: Json | None) -> Iterator[Cause]:
     spec = job["spec"]
     selector = spec.get("selector")
     if selector is None:
@@ -56,6 +57,8 @@ def _check_selector(job: Json) -> Iterator[Cause]:
     if spec["manualSelector"] or selector is None:
         return
     labels, expected = spec["template"]["metadata"].get("labels", {}), _own_labels(job)
+    if old and _UID_LABEL not in old["spec"]["template"]["metadata"].get("labels", ()):
+        expected = {key: value for key, value in expected.items() if "/" not in key}
     for key, value in expected.items():
         field = f"spec.template.metadata.labels[{key}]"
         if key not in labels:
@@ -161,7 +164,7 @@ class Job(Templated):
         if subresource and old is not None:
             yield from check_status_change(obj, old)
         else:
-            yield from _check_selector(obj)
+            yield from _check_selector(obj, old)
             yield from _check_hostnames(obj)
 
     def validate_change(self, obj: Json, old: Json) -> Iterator[Cause]:
@@ -176,6 +179,10 @@ class Job(Templated):
         elif spec.get("completions") not in (None, before.get("completions"), spec["parallelism"]):
             detail = "can only be changed together with parallelism"
             yield causes.invalid("spec.completions", spec["completions"], detail)
+
+    def deletion_warnings(self, options: Options) -> Iterator[str]:
+        if options.propagation_policy is None and options.orphan_dependents is None:
+            yield "a Job's pods outlive it, unless it is deleted with propagationPolicy=Background"
 
     def spec_warnings(self, obj: Json) -> Iterator[str]:
         return job_warnings(obj["spec"], "spec")

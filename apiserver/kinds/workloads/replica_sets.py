@@ -35,7 +35,6 @@ _COLUMNS = (
 class _Replicator(Templated):
     names_pods = True
     defaults: ClassVar = {"spec": {"replicas": 1}}
-    selectable_fields: ClassVar = {"status.replicas": lambda obj: str(obj["status"]["replicas"])}
     status_rules = counters(
         "replicas",
         fullyLabeledReplicas=("replicas",),
@@ -65,6 +64,7 @@ def _check_selected(spec: Json, field: str) -> Iterator[Cause]:
 class ReplicationController(_Replicator):
     columns = (*_COLUMNS, Column("Selector", _labels_selected, priority=1))
     scale = Scale(selector=_labels_selected)
+    selectable_fields: ClassVar = {"status.replicas": lambda obj: str(obj["status"]["replicas"])}
     default_propagation = "Orphan"
     rules = fields(
         {

@@ -15,6 +15,9 @@ def _load(name):
 PODS = {pod["metadata"]["name"]: pod for pod in _load("pods.yaml")}
 OBJECTS = PODS | {obj["metadata"]["name"]: obj for obj in _load("controllers.yaml")}
 (STATUSES,) = _load("statuses.yaml")
+(VARIANTS,) = _load("variants.yaml")
+(POD_CHANGES,) = _load("pod_changes.yaml")
+TABLE = {"Accept": "application/json;as=Table;v=v1;g=meta.k8s.io"}
 
 _TEXTS = ("", "x", "Not Valid", "../up", "/abs", "a.b/c", "a_b", " padded", "x" * 70, "Always")
 _NUMBERS = (-1, 0, 1, 2, 101, 600, 70_000, 200_000)
@@ -45,6 +48,8 @@ def _get(holder, key):
 
 def _value(node, texts, random):
     """Of the right type, and seldom right otherwise."""
+    if node.additional:
+        return {random.choice(("cpu", "memory", "x")): _value(node.additional, texts, random)}
     if node.type == "object":
         names = random.sample(sorted(node.properties), min(len(node.properties), 2))
         return {name: _value(node.properties[name], texts, random) for name in names}
