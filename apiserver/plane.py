@@ -14,6 +14,7 @@ from apiplane.storage.etcd import EtcdStore
 from apiplane.storage.record import Key
 from apiserver.admission.namespaces import PERMANENT, NamespaceLifecycle
 from apiserver.admission.runtime_classes import RuntimeClasses
+from apiserver.auth.authorization import Authorizer
 from apiserver.crds.naming import Naming
 from apiserver.crds.registry import Registry
 from apiserver.extensions.aggregation import Aggregation
@@ -31,6 +32,7 @@ _FIRST_NAMESPACES = (*PERMANENT, "kube-node-lease")
 class Plane:
     def __init__(self, store: EtcdStore, credentials: Credentials, ranges: ServiceRanges) -> None:
         self.store = store
+        self.authorizer = Authorizer(store)
         self._namespaces = storage_of(store, NAMESPACES)
         catalog = with_certificates(
             builtin_catalog(store.storage, ranges), credentials.extension_ca

@@ -1,6 +1,7 @@
 """Makes reads from the cache linearizable."""
 
 import asyncio
+import time
 
 from apiplane.api.errors import Unavailable
 from apiplane.storage.etcd.follower import PATIENCE, Follower
@@ -15,6 +16,8 @@ class Fence:
     """
 
     def __init__(self, follower: Follower) -> None:
+        self.current_at = float("-inf")
+        """The cache holds all that etcd did at this `time.monotonic`."""
         self._follower = follower
         self._waiting: list[asyncio.Future[bool]] = []
         self._wanted = asyncio.Event()
@@ -33,8 +36,10 @@ class Fence:
                 await self._wanted.wait()
                 self._wanted.clear()
                 waiting, self._waiting = self._waiting, []
-                current = await self._catch_up()
-                if not current:
+                began = time.monotonic()
+                if current := await self._catch_up():
+                    self.current_at = began
+                else:
                     waiting, self._waiting = waiting + self._waiting, []
                 for waiter in waiting:
                     if not waiter.done():
