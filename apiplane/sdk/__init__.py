@@ -1,1 +1,1 @@
-"""What the author of an extension server uses. Its names are also those of `apiplane`."""
+"""What the author of an extension server uses, through the top-level names of `apiplane`."""

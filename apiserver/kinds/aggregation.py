@@ -1,6 +1,6 @@
 """APIServices, each of which says who serves one group version."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from aggregator.availability import LOCAL
@@ -9,6 +9,7 @@ from apiplane.api.apiservice import SERVER_NAME_ANNOTATION, URL_ANNOTATION, Addr
 from apiplane.api.causes import Cause
 from apiplane.api.conditions import find_condition, set_condition
 from apiplane.api.objects import Json, clone, copy_fields, dig, join_api_version
+from apiplane.rest.behavior import FieldPath
 from apiplane.rest.resource import Column
 from apiplane.rest.tables import AGE, NAME
 from apiplane.schema.builtin import builtin_resources
@@ -69,6 +70,9 @@ class APIService(BuiltIn):
         if subresource and old is not None:
             # Annotations hold the route, which the right to write status must not move.
             copy_fields(old["metadata"], obj["metadata"], ["annotations", "labels"])
+
+    def unowned_fields(self, subresource: str) -> Sequence[FieldPath]:
+        return (("metadata",), ("spec",)) if subresource else super().unowned_fields(subresource)
 
     def prepare(self, obj: Json, old: Json | None, subresource: str) -> None:
         if subresource:

@@ -6,6 +6,7 @@ import json
 import os
 import pty
 import random
+import select
 import signal
 import struct
 import subprocess
@@ -171,3 +172,14 @@ async def test_a_refused_exec_is_an_http_error_and_runs_nothing(extension, api, 
     plain = api.post(api.path(polly, "exec"), b"", command="cat")
     assert (plain.status, "WebSocket" in plain.json["message"]) == (400, True)
     assert count("ran", polly) == 0
+
+
+def test_a_hang_up_is_noticed_behind_input_that_is_not_read(target, polly, count):
+    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with started("exec", "-i", *target, "--", "wait", **streams) as process:
+        assert process.stdout.readline() == b"waiting\n"
+        os.set_blocking(process.stdin.fileno(), False)
+        # A write gives None once every buffer on the way is full.
+        while process.stdin.write(bytes(65536)) or select.select([], [process.stdin], [], 0.3)[1]:
+            pass
+    eventually(lambda: count("ended", polly) == 1)
