@@ -135,9 +135,11 @@ def test_objects_need_an_open_namespace(extension, api):
     assert nowhere.create(polly).json["details"] == {"kind": "namespaces", "name": "nowhere"}
     assert nowhere.apply(polly).status == 404
 
-    polly["metadata"]["finalizers"] = ["example.com/hold"]
+    namespace = f"/api/v1/namespaces/{api.namespace}"
     api.apply(polly).ok()
-    api.delete(f"/api/v1/namespaces/{api.namespace}").ok()
+    for held in (polly, namespace):
+        api.patch(held, {"metadata": {"finalizers": ["example.com/hold"]}}).ok()
+    api.delete(namespace).ok()
     for refused in (api.create(other), api.apply(other)):
         assert (refused.status, refused.causes) == (
             403,
