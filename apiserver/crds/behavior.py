@@ -22,6 +22,7 @@ def storage_version(crd: Json) -> str:
 
 class CustomResourceDefinition(BuiltIn):
     unconditional_update = False
+    any_finalizer = True
     returns_deleted = True
     has_generation = True
     default_propagation = None

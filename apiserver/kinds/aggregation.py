@@ -56,6 +56,7 @@ def _available(obj: Json) -> str:
 
 class APIService(BuiltIn):
     unconditional_update = False
+    any_finalizer = True
     columns = (NAME, Column("Service", _served_by), Column("Available", _available), AGE)
 
     def check_name(self, name: str) -> list[str]:

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 
 from apiplane.api.objects import Json, parse_timestamp
-from apiplane.rest.resource import Column
 from apiplane.storage.contract import EVERYTHING, Storage
 
 _PAGE = 500
 
 
-def _is_default(obj: Json, markers: Sequence[str]) -> bool:
+def is_default(obj: Json, markers: Sequence[str]) -> bool:
     annotations = obj["metadata"].get("annotations", {})
     return any(annotations.get(marker) == "true" for marker in markers)
 
@@ -22,13 +21,7 @@ async def default_class(classes: Storage, markers: Sequence[str]) -> str | None:
         page = await classes.scan(EVERYTHING, limit=_PAGE, after=records[-1].key)
         records += page.records
     readable = (record.load() for record in records if record.body)
-    marked = [obj["metadata"] for obj in readable if _is_default(obj, markers)]
-    newest = max(marked, key=lambda meta: parse_timestamp(meta["creationTimestamp"]), default={})
-    return newest.get("name")
-
-
-def class_name_column(markers: Sequence[str]) -> Column:
-    def cell(obj: Json) -> str:
-        return f"{obj['metadata']['name']}{' (default)' if _is_default(obj, markers) else ''}"
-
-    return Column("Name", cell, format="name")
+    marked = [obj["metadata"] for obj in readable if is_default(obj, markers)]
+    if not marked:
+        return None
+    return str(max(marked, key=lambda meta: parse_timestamp(meta["creationTimestamp"]))["name"])

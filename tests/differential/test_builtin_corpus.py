@@ -2,7 +2,7 @@
 
 import yaml
 
-TABLE = {"Accept": "application/json;as=Table;v=v1;g=meta.k8s.io"}
+from tests.support.api import TABLE
 
 
 def documents(path):
@@ -38,5 +38,5 @@ def send(both, manifest):
         both.get(manifest, headers=TABLE, includeObject="None").ok()
         return True
     finally:
-        both.ours.delete(manifest)
-        both.theirs.delete(manifest)
+        for client in (both.ours, both.theirs):
+            client.delete(manifest, propagationPolicy="Background")

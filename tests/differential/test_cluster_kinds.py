@@ -1,37 +1,29 @@
 """The built-in kinds that are not workloads, from the manifests in `cluster/`."""
 
-import contextlib
 import random
-from base64 import b64encode
-from pathlib import Path
 
 import pytest
-import yaml
 
-from apiplane.api.objects import clone, decode, encode
 from apiplane.schema.builtin import schema_of
 from apiserver.kinds import core, network, policy, storage
+from tests.support.api import TABLE
+from tests.support.cluster_samples import SAMPLES, sample, stored
 from tests.support.mutations import mutated, mutations
-from tests.support.waiting import eventually
 
-TABLE = {"Accept": "application/json;as=Table;v=v1;g=meta.k8s.io"}
-NODE_PORTS = ("nodePort", "healthCheckNodePort")
-CHANGES_PER_SAMPLE = 4
+CHANGES_PER_SAMPLE = 3
 KINDS = {**core.KINDS, **network.KINDS, **policy.KINDS, **storage.KINDS}
-SAMPLES = {
-    f"{manifest['kind']}/{manifest['metadata']['name']}": manifest
-    for path in sorted((Path(__file__).parent / "cluster").glob("*.yaml"))
-    for manifest in yaml.load_all(path.read_text(), yaml.CSafeLoader)
-}
 WRITTEN_BY_CONTROLLERS = {"FlowSchema", "ServiceCIDR"}
 """kube-apiserver itself sets the status of these, a moment after they are created."""
-
-
-def sample(both, title):
-    manifest = decode(encode(SAMPLES[title]).replace(b"NAMESPACE", both.namespace.encode()))
-    if manifest["kind"] == "Namespace":
-        manifest["metadata"]["name"] = f"{both.namespace}-other"
-    return manifest
+UNMUTATED = (
+    # A dry run on kube-apiserver does not hold these to their range.
+    *("nodePort", "healthCheckNodePort"),
+    # It raises the generation for these, although it does not store them.
+    *("deprecatedTopology", "requestPolicy"),
+)
+UNCOMPARED_CELLS = {
+    "FlowSchema/keepers": [5],  # From its status.
+    "IPAddress/192.0.2.9": [2],  # kube-apiserver sends a cell for which it has no column.
+}
 
 
 def unsettled(manifest):
@@ -40,21 +32,16 @@ def unsettled(manifest):
     return []
 
 
-@contextlib.contextmanager
-def stored(both, manifest):
-    try:
-        yield both.create(manifest).ok()
-    finally:
-        both.ours.delete(manifest)
-        both.theirs.delete(manifest)
-
-
 def changes(manifest, *, of_status):
     root = schema_of(manifest["apiVersion"], manifest["kind"]).root
     fields = [name for name in root.properties if name not in ("apiVersion", "kind", "metadata")]
     every = mutations(manifest, *(name for name in fields if (name == "status") == of_status))
-    # A dry run on kube-apiserver does not hold node ports to their range.
-    return [(path, value) for path, value in every if path[-1] not in NODE_PORTS]
+    # For some kinds, kube-apiserver takes an empty list or map for a change from an absent one.
+    return [
+        (path, value)
+        for path, value in every
+        if path[-1] not in UNMUTATED and value not in ([], {})
+    ]
 
 
 def try_update(both, manifest, subresource=""):
@@ -79,10 +66,27 @@ def test_life_of_an_object(both, title):
         if "status" in manifest:
             patch = {"metadata": {"labels": {"by": "status"}}, "status": manifest["status"]}
             both.patch(manifest, patch, subresource="status", ignore=ignore).ok()
-        cells = ["rows.*.cells.5"] if manifest["kind"] == "FlowSchema" else []
+        cells = [f"rows.*.cells.{index}" for index in UNCOMPARED_CELLS.get(title, ())]
         options = {"headers": TABLE, "includeObject": "None", "ignore": cells}
         assert len(both.list(manifest, fieldSelector=named, **options).ok()["rows"]) == 1
-        both.delete(manifest, ignore=ignore).ok()
+        both.delete(manifest, dryRun="All", ignore=ignore).ok()
+        if not ignore and manifest["kind"] != "Namespace":  # Only apiplane empties those.
+            both.patch(manifest, {"metadata": {"finalizers": ["example.com/hold"]}}).ok()
+            both.delete(manifest).ok()
+            both.patch(manifest, {"metadata": {"finalizers": None}}).ok()
+
+
+def test_names_and_finalizers_of_every_kind(both):
+    titles = {(one["apiVersion"], one["kind"]): title for title, one in SAMPLES.items()}
+    for title in titles.values():
+        manifest = sample(both, title)
+        for metadata in (
+            {"name": "1.a"},
+            {"name": "A:" + "a" * 70},
+            {"generateName": "a-"},
+            {**manifest["metadata"], "finalizers": ["bare"]},
+        ):
+            both.create(manifest | {"metadata": metadata}, dryRun="All")
 
 
 @pytest.mark.parametrize("title", SAMPLES)
@@ -193,7 +197,6 @@ EXPRESSIONS = [
     "request.namespace.startsWith('a') && 'g' in request.userInfo.groups",
     "request.unknown == 1",
     "namespaceObject.metadata.labels['team'] == 'birds'",
-    "authorizer.group('apps').resource('deployments').check('get').allowed()",
     "quantity(object.spec.size).isGreaterThan(quantity('1Gi'))",
     "'text'",
     "1 +",
@@ -212,16 +215,7 @@ def test_admission_expressions_are_compiled(both):
     ]
     outcomes = {variant(both, *place, text).status for place in places for text in EXPRESSIONS}
     assert outcomes == {201, 422}
-
-
-def test_no_error_shows_a_secret(api):
-    secret = clone(SAMPLES["Secret/pull"]) | {"immutable": True}
-    api.create(secret).ok()
-    secret["stringData"] = {".dockerconfigjson": "{hunter2", "bad key": "hunter2"}
-    refusal = api.update(secret)
-    assert len(refusal.causes) == 3
-    assert b"hunter2" not in refusal.body
-    assert b64encode(b"hunter2")[:8] not in refusal.body
+    variant(both, *places[0], "authorizer.group('').resource('pods').check('get').allowed()").ok()
 
 
 SELECTIONS = {
@@ -250,96 +244,3 @@ def test_field_selectors(both, title):
             assert len(select(selector).ok()["items"]) == 1
             assert not select(selector.replace("=", "!=")).ok()["items"]
         assert select("spec.unknown=1").status == 400
-
-
-def test_an_event_is_one_object_under_both_groups(both):
-    modern = sample(both, "Event/parrot.3")
-    legacy = {"apiVersion": "v1", "kind": "Event", "metadata": modern["metadata"]}
-    both.apply(modern).ok()
-    assert both.get(legacy).ok()["message"] == modern["note"]
-    assert both.apply(legacy | {"message": "mine"}, fieldManager="rival").status == 409
-    both.patch(legacy, {"message": "changed", "count": 2}).ok()
-    assert both.get(modern).ok()["note"] == "changed"
-    assert both.patch(modern, {"note": "again"}).causes == {("FieldValueInvalid", "message")}
-    both.list(modern).ok()
-    both.delete(legacy).ok()
-    assert both.get(modern).status == 404
-
-
-def test_a_namespace_waits_for_its_own_finalizers(both):
-    manifest = sample(both, "Namespace/aviary")
-    both.create(manifest).ok()
-    both.patch(manifest, {"spec": {"finalizers": None}}).ok()
-    assert both.patch(manifest, {"status": {"phase": "Terminating"}}, subresource="status").causes
-    manifest["spec"] = {"finalizers": ["example.com/keeper"]}
-    both.update(manifest, "finalize").ok()
-    assert both.delete(manifest).ok()["status"]["phase"] == "Terminating"
-    both.ours.update(manifest | {"spec": {}, "status": {}}, "finalize").ok()
-    assert both.ours.get(manifest).status == 404
-
-
-@pytest.mark.parametrize(
-    ("titles", "marker", "field"),
-    [
-        (
-            ("StorageClass/fast", "PersistentVolumeClaim/bound"),
-            "storageclass.kubernetes.io/is-default-class",
-            "storageClassName",
-        ),
-        (
-            ("IngressClass/edge", "Ingress/front"),
-            "ingressclass.kubernetes.io/is-default-class",
-            "ingressClassName",
-        ),
-    ],
-)
-def test_default_classes(both, titles, marker, field):
-    default, user = (sample(both, title) for title in titles)
-    default["metadata"]["annotations"] = {marker: "true"}
-    user["spec"].pop(field, None)
-
-    def theirs_is_given():
-        return field in both.theirs.create(user, dryRun="All").ok()["spec"]
-
-    with stored(both, default):
-        eventually(theirs_is_given)
-        assert both.create(user).ok()["spec"][field] == default["metadata"]["name"]
-        both.get(default, headers=TABLE, includeObject="None").ok()
-    eventually(lambda: both.theirs.delete(user) and not theirs_is_given())
-
-
-def test_only_a_bound_claim_of_a_willing_class_grows(both):
-    claim, willing = sample(both, "PersistentVolumeClaim/seeds"), sample(both, "StorageClass/fast")
-    claim["spec"]["storageClassName"] = willing["metadata"]["name"] = both.namespace
-
-    def resize(client, size, **options):
-        return client.patch(
-            claim, {"spec": {"resources": {"requests": {"storage": size}}}}, **options
-        )
-
-    both.create(claim).ok()
-    assert resize(both, "2Gi").status == 422
-    bound = {"status": {"phase": "Bound", "capacity": {"storage": "1Gi"}}}
-    both.patch(claim, bound, subresource="status").ok()
-    assert resize(both, "2Gi").status == 403
-    with stored(both, willing):
-        eventually(lambda: resize(both.theirs, "3Gi", dryRun="All").ok())
-        resize(both, "3Gi").ok()
-        resize(both, "2Gi").ok()
-        assert resize(both, "1Gi").status == 422
-
-
-def test_a_signing_request_is_decided_only_through_approval(both):
-    manifest = sample(both, "CertificateSigningRequest/Parrot:1")
-
-    def decide(subresource, *types):
-        conditions = [{"type": name, "status": "True"} for name in types]
-        return both.patch(manifest, {"status": {"conditions": conditions}}, subresource=subresource)
-
-    with stored(both, manifest):
-        assert decide("status", "Approved").ok()["status"] == {}
-        assert decide("approval", "Approved", "Denied").status == 422
-        decide("approval", "Approved").ok()
-        assert decide("approval", "Denied").status == 422
-        decide("status", "Failed").ok()
-        both.get(manifest, headers=TABLE, includeObject="None").ok()

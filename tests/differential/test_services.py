@@ -5,7 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from apiplane.api.errors import SetupError
 from apiplane.api.objects import clone
+from apiserver.kinds.network.allocation import ServiceRanges
 
 IP_ADDRESSES = "/apis/networking.k8s.io/v1/ipaddresses"
 PORTS = [{"name": "web", "port": 80}, {"name": "dns", "port": 53, "protocol": "UDP"}]
@@ -94,6 +96,38 @@ def test_one_service_can_have_more_node_ports_than_a_transaction_has_steps(api):
     manifest = service("wide", type="NodePort", ports=ports)
     assert len(set(node_ports(api.create(manifest).ok()))) == len(ports)
     api.delete(manifest).ok()
+
+
+def test_a_second_family_comes_and_goes(start_server):
+    api = start_server("--service-cluster-ip-range=fd00::/112,10.7.0.0/24").api
+    manifest = service("dual", **SHAPES["inner"])
+    (first,) = api.create(manifest).ok()["spec"]["clusterIPs"]
+
+    def with_policy(policy):
+        return api.patch(manifest, {"spec": {"ipFamilyPolicy": policy}}).ok()["spec"]
+
+    spec = with_policy("RequireDualStack")
+    assert spec["ipFamilies"] == ["IPv6", "IPv4"]
+    assert spec["clusterIPs"][0] == first
+    second = f"{IP_ADDRESSES}/{spec['clusterIPs'][1]}"
+    api.get(second).ok()
+    assert with_policy("SingleStack")["clusterIPs"] == [first]
+    assert api.get(second).status == 404
+
+
+@pytest.mark.parametrize(
+    ("cidrs", "ports"),
+    [
+        ("10.0.0.0", "1-2"),
+        ("10.0.0.0/31", "1-2"),
+        ("10.0.0.0/24,10.1.0.0/24", "1-2"),
+        ("10.0.0.0/24", "2-1"),
+        ("10.0.0.0/24", "1-70000"),
+    ],
+)
+def test_unusable_ranges(cidrs, ports):
+    with pytest.raises(SetupError, match="range"):
+        ServiceRanges.parse(cidrs, ports)
 
 
 def test_replicas_fill_the_ranges_without_giving_anything_out_twice(

@@ -26,6 +26,7 @@ JSON_PATCH = "application/json-patch+json"
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
+TABLE = {"Accept": "application/json;as=Table;v=v1;g=meta.k8s.io"}
 USER_AGENT = "tester/1.0"
 
 

@@ -10,6 +10,7 @@ from apiplane.api.objects import dig, parse_timestamp
 _UID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{6})?Z")
 _SERVICE_ADDRESS = re.compile(r"10\.96\.\d+\.\d+")
+_NODE_PORT_IN_CELL = re.compile(r"(?<=\d:)3\d{4}(?=/(TCP|UDP|SCTP))")
 _CHOSEN_BY_SERVER = {"resourceVersion", "continue", "nodePort", "healthCheckNodePort"}
 _GENERATED_SUFFIX, _MAX_GENERATED_PREFIX = 5, 58
 _RECENT_SECONDS = 24 * 3600
@@ -65,6 +66,7 @@ def _masked_text(text):
     # A time far from now came from the request, and must come back the same.
     if (match := _TIME.fullmatch(text)) and _is_recent(text):
         return "<microtime>" if match[1] else "<time>"
+    text = _NODE_PORT_IN_CELL.sub("<nodePort>", text)
     return _SERVICE_ADDRESS.sub("<address>", _UID.sub("<uid>", text))
 
 

@@ -86,8 +86,8 @@ def _missing_keys(secret: Json) -> Iterable[str]:
             return ("ssh-privatekey",)
         case "kubernetes.io/basic-auth" if not data.keys() & {"username", "password"}:
             return ("username", "password")
-        case kind if kind in _DOCKER_CONFIG_KEYS:
-            return {_DOCKER_CONFIG_KEYS[kind]} - data.keys()
+        case kind if kind in _DOCKER_CONFIG_KEYS and _DOCKER_CONFIG_KEYS[kind] not in data:
+            return (_DOCKER_CONFIG_KEYS[kind],)
     return ()
 
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from apiplane.api import causes, names
 from apiplane.api.causes import Cause
-from apiplane.api.objects import Json, copy_fields
+from apiplane.api.objects import Json, copy_fields, dig
 from apiplane.rest.behavior import FieldPath
 from apiplane.rest.resource import Column
 from apiplane.rest.tables import AGE, NAME
@@ -72,7 +72,8 @@ class Namespace(BuiltIn):
             if _phase(obj) != expected:
                 yield causes.invalid("status.Phase", _phase(obj), f"must be {expected} for now")
             return
-        labels, before = (one["metadata"].get("labels", {}) if one else {} for one in (obj, old))
+        labels: Json = obj["metadata"].get("labels", {})
+        before: Json = dig(old, "metadata", "labels") or {}
         for key, check in _POD_SECURITY_LABELS.items():
             if labels.get(key, before.get(key)) != before.get(key):
                 yield from run(check, labels[key], f"metadata.labels[{key}]")

@@ -113,8 +113,11 @@ class Node(Declared):
         taints = spec.get("taints", [])
         yield from run(each(_TAINT), taints, "metadata.taints")
         yield from run(distinct("key", "effect"), taints, "metadata.taints")
-        yield from run(each(CIDR), spec.get("podCIDRs", ()), "spec.podCIDRs")
-        yield from run(ONE_RANGE_PER_FAMILY, spec.get("podCIDRs", ()), "spec.podCIDRs")
+        ranges = spec.get("podCIDRs", ())
+        yield from (malformed := run(each(CIDR), ranges, "spec.podCIDRs"))
+        yield from run(ONE_RANGE_PER_FAMILY, ranges, "spec.podCIDRs")
+        if malformed and len(ranges) > 1:
+            yield Cause("InternalError", "spec.podCIDRs", "their IP families cannot be told")
         if old is not None:
             addresses = status.get("addresses", ())
             yield from run(distinct("type", "address"), addresses, "status.addresses")

@@ -129,6 +129,7 @@ class PortClaims:
     def __init__(self, storage: Storage, allowed: range) -> None:
         self._storage = storage
         self._allowed = allowed
+        self._untried = _candidates(allowed, kept=min(max(16, len(allowed) // 32), 128))
         self._pages: dict[Key, tuple[int, set[int]]] = {}
         self._changed: set[Key] = set()
 
@@ -140,8 +141,7 @@ class PortClaims:
             raise Refused("provided port is already allocated")
 
     async def claim_any(self) -> int:
-        kept = min(max(16, len(self._allowed) // 32), 128)
-        for port in _candidates(self._allowed, kept):
+        for port in self._untried:
             if await self._take(port):
                 return port
         raise ApiError("failed to allocate a nodePort: range is full")

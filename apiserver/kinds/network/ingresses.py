@@ -25,7 +25,7 @@ from apiserver.kinds.checks import (
     using,
     when,
 )
-from apiserver.kinds.classes import class_name_column, default_class
+from apiserver.kinds.classes import default_class
 from apiserver.kinds.declared import Declared
 from apiserver.kinds.domains import check_domain_and_path
 from apiserver.kinds.network.service_rules import BALANCER_ADDRESS
@@ -174,7 +174,7 @@ def _parameters(obj: Json) -> str:
 class IngressClass(Declared):
     has_generation = True
     columns = (
-        class_name_column(_DEFAULT_MARKERS),
+        NAME,
         Column("Controller", at("spec.controller")),
         Column("Parameters", _parameters),
         AGE,

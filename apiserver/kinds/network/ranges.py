@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from apiplane.api import causes, names
 from apiplane.api.causes import Cause
 from apiplane.api.errors import Forbidden, Subject
-from apiplane.api.objects import Json
+from apiplane.api.objects import Json, dig
 from apiplane.rest.behavior import FieldPath, Write
 from apiplane.rest.resource import Column
 from apiplane.rest.tables import AGE, NAME
@@ -39,7 +39,7 @@ def _parent(address: Json) -> str:
 
 
 class IPAddress(Declared):
-    columns = (NAME, Column("ParentRef", _parent), AGE)
+    columns = (NAME, Column("ParentRef", _parent))
     rules = fields({"spec": fields({"parentRef": present(_PARENT)})})
     immutable = ("spec.parentRef",)
 
@@ -50,8 +50,8 @@ class IPAddress(Declared):
         """An address in use stays claimed, or another Service could be given it."""
         if write.obj is not None or write.old is None:
             return
-        name, parent = write.old["metadata"]["name"], write.old["spec"]["parentRef"]
-        if (parent.get("group"), parent["resource"]) == (None, "services"):
+        name, parent = write.old["metadata"]["name"], dig(write.old, "spec", "parentRef")
+        if parent and (parent.get("group"), parent["resource"]) == (None, "services"):
             key = Key(parent.get("namespace", ""), parent["name"])
             service = await self.storages("", "services").get(key)
             if service and parse_ip(name) in held_addresses(service.load()["spec"]):
@@ -77,7 +77,7 @@ class ServiceCIDR(Declared):
             super().confine(obj, old, subresource)
 
     def unowned_fields(self, subresource: str) -> Sequence[FieldPath]:
-        return super().unowned_fields(subresource) if subresource else ()
+        return (("spec",),) if subresource else ()
 
     def validate_creation(self, obj: Json) -> list[Cause]:
         return _check_ranges(obj["spec"].get("cidrs", []))

@@ -10,7 +10,6 @@ from apiserver.kinds.addresses import CIDR, IP, NOT_AN_IP, ROUTABLE_IP, parse_ci
 from apiserver.kinds.checks import (
     PORT_NUMBER,
     REQUIRED,
-    Check,
     between,
     each,
     fields,
@@ -18,6 +17,7 @@ from apiserver.kinds.checks import (
     holds,
     named,
     one_of,
+    refused,
     renamed,
     required,
     run,
@@ -44,10 +44,6 @@ _TRAFFIC_POLICY = one_of("Cluster", "Local")
 _BALANCED_ONLY = forbidden("may only be used when `type` is 'LoadBalancer'")
 _NOT_FOR_ALIASES = forbidden("may not be set for ExternalName services")
 _SOURCE_RANGE = holds(lambda text: parse_cidr(text.strip()), "must be a valid CIDR value")
-
-
-def _unset(unless: str) -> Check:
-    return holds(lambda value: False, f"may only be set {unless}")
 
 
 def _distinct_ports(ports: list[Json], field: str) -> Iterator[Cause]:
@@ -140,12 +136,14 @@ _SPEC = fields(
     when(takes_outside_traffic, fields({"externalTrafficPolicy": _TRAFFIC_POLICY})),
     when(
         lambda spec: not takes_outside_traffic(spec),
-        fields({"externalTrafficPolicy": _unset("for externally-accessible services")}),
+        fields({"externalTrafficPolicy": refused("is only for externally-accessible services")}),
     ),
     when(takes_health_check, fields({"healthCheckNodePort": required(PORT_NUMBER)})),
     when(
         lambda spec: not takes_health_check(spec),
-        fields({"healthCheckNodePort": _unset("for a LoadBalancer whose traffic policy is Local")}),
+        fields(
+            {"healthCheckNodePort": refused("is only for a LoadBalancer whose policy is Local")}
+        ),
     ),
 )
 SERVICE = fields({"spec": _SPEC}, using(_annotations))

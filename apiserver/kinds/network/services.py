@@ -6,7 +6,7 @@ from typing import ClassVar
 from apiplane.api import causes, names
 from apiplane.api.causes import Cause
 from apiplane.api.errors import Invalid, Subject
-from apiplane.api.objects import Json
+from apiplane.api.objects import Json, dig
 from apiplane.rest.behavior import Write
 from apiplane.rest.resource import Column
 from apiplane.rest.tables import AGE, NAME
@@ -142,7 +142,8 @@ class Service(Declared):
         service = write.obj or write.old
         if service is None or write.request.subresource == "status":
             return
-        spec, old = (obj["spec"] if obj else {} for obj in (write.obj, write.old))
+        spec: Json = dig(write.obj, "spec") or {}
+        old: Json = dig(write.old, "spec") or {}
         addresses = AddressClaims(self.storages(*IP_ADDRESSES), service)
         ports = PortClaims(self.storages(*NODE_PORT_LEDGER), self.ranges.node_ports)
         if spec and (

@@ -3,7 +3,14 @@
 from collections.abc import Mapping
 
 from apiserver.kinds.base import BuiltIn
-from apiserver.kinds.policy import admission_policies, devices, flow_control, rbac, webhooks
+from apiserver.kinds.policy import (
+    admission_policies,
+    device_claims,
+    devices,
+    flow_control,
+    rbac,
+    webhooks,
+)
 from apiserver.kinds.policy.limits import LimitRange, ResourceQuota
 from apiserver.kinds.policy.priorities import PriorityClass
 from apiserver.kinds.policy.signing_requests import CertificateSigningRequest
@@ -29,8 +36,8 @@ _BY_VERSION: Mapping[str, tuple[type[BuiltIn], ...]] = {
     ),
     "resource.k8s.io/v1": (
         devices.DeviceClass,
-        devices.ResourceClaim,
-        devices.ResourceClaimTemplate,
+        device_claims.ResourceClaim,
+        device_claims.ResourceClaimTemplate,
         devices.ResourceSlice,
     ),
     "scheduling.k8s.io/v1": (PriorityClass,),

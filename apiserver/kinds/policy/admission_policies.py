@@ -26,7 +26,7 @@ from apiserver.kinds.checks import (
     when,
 )
 from apiserver.kinds.conditions import CONDITIONS
-from apiserver.kinds.declared import Declared
+from apiserver.kinds.declared import Declared, locate
 from apiserver.kinds.policy.expressions import (
     Variables,
     compile_checked,
@@ -80,7 +80,9 @@ def _expressions(spec: Json, field: str) -> Iterator[Cause]:
     inner = {**outer, "variables": object_type("variables", declared)}
     for index, variable in enumerate(spec.get("variables", ())):
         path = f"{field}.variables[{index}].expression"
-        declared[variable["name"]], found = compile_checked(variable["expression"], inner, path)
+        result, found = compile_checked(variable["expression"], inner, path)
+        if variable["expression"].strip():
+            declared[variable["name"]] = result
         yield from found
     silent = {name: kind for name, kind in inner.items() if name != "authorizer"}
     validation = {
@@ -92,6 +94,13 @@ def _expressions(spec: Json, field: str) -> Iterator[Cause]:
     yield from run(fields(table), spec, field)
 
 
+def _audit_keys(policy: Json, field: str) -> Iterator[Cause]:
+    """The audit log has each key behind the policy's name."""
+    name = policy["metadata"].get("name", "")
+    for path, key in locate(policy, "spec.auditAnnotations.key"):
+        yield from names.check(names.qualified_name, f"{name}/{key}", path)
+
+
 _VALIDATION = fields(
     {
         "message": holds(
@@ -101,10 +110,7 @@ _VALIDATION = fields(
     }
 )
 _AUDIT_ANNOTATION = fields(
-    {
-        "key": named(lambda key: names.qualified_name(f"policy/{key}")),
-        "valueExpression": when(lambda text: len(text.strip()) > 5120, using(_too_long)),
-    }
+    {"valueExpression": when(lambda text: len(text.strip()) > 5120, using(_too_long))}
 )
 _VARIABLE = fields({"name": required(holds(_is_identifier, "must be a CEL identifier"))})
 _POLICY = fields(
@@ -151,7 +157,7 @@ class ValidatingAdmissionPolicy(Declared):
         "spec": {"failurePolicy": "Fail"},
         **_match_defaults("spec.matchConstraints"),
     }
-    rules = fields({"spec": _POLICY})
+    rules = fields({"spec": _POLICY}, using(_audit_keys))
     status_rules = fields(
         {
             "typeChecking": fields({"expressionWarnings": each(_TYPE_WARNING)}),

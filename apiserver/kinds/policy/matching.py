@@ -31,7 +31,7 @@ WILDCARD_ALONE = holds(lambda items: len(items) == 1 or "*" not in items, "'*' m
 
 def _resources(resources: list[str], field: str) -> Iterator[Cause]:
     """No entry may be one that a wildcard covers."""
-    seen = set()
+    seen: set[str] = set()
     for index, entry in enumerate(resources):
         resource, slash, subresource = entry.partition("/")
         if slash and not seen.isdisjoint((f"{resource}/*", f"*/{subresource}")):

@@ -14,7 +14,7 @@ from apiserver.kinds.cells import at
 from apiserver.kinds.checks import fields, one_of, required, run
 from apiserver.kinds.declared import Declared
 
-SYSTEM_PRIORITIES = {
+_SYSTEM_PRIORITIES = {
     "system-cluster-critical": 2_000_000_000,
     "system-node-critical": 2_000_001_000,
 }
@@ -38,7 +38,7 @@ class PriorityClass(Declared):
         return False
 
     async def reserve(self, write: Write) -> None:
-        if not write.obj and write.old and write.old["metadata"]["name"] in SYSTEM_PRIORITIES:
+        if not write.obj and write.old and write.old["metadata"]["name"] in _SYSTEM_PRIORITIES:
             subject = Subject("scheduling.k8s.io", "priorityclasses", write.old["metadata"]["name"])
             raise Forbidden.of(subject, "a system priority class cannot be deleted")
 
@@ -48,7 +48,7 @@ class PriorityClass(Declared):
         if not name.startswith("system-"):
             if obj["value"] > _HIGHEST_FOR_USERS:
                 yield causes.forbidden("value", f"may be at most {_HIGHEST_FOR_USERS}")
-        elif obj["value"] != SYSTEM_PRIORITIES.get(name) or obj.get("globalDefault"):
+        elif obj["value"] != _SYSTEM_PRIORITIES.get(name) or obj.get("globalDefault"):
             yield causes.forbidden("metadata.name", "names that start with 'system-' are reserved")
 
     def validate_change(self, obj: Json, old: Json) -> Iterator[Cause]:

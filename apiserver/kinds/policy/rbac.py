@@ -15,9 +15,9 @@ from apiserver.kinds.checks import (
     Check,
     each,
     fields,
-    holds,
     named,
     one_of,
+    refused,
     required,
     unless_empty,
     using,
@@ -60,7 +60,7 @@ class _Rbac(Declared):
 
 class Role(_Rbac):
     columns = PLAIN_COLUMNS
-    rules = fields({"rules": _rules(holds(lambda urls: False, "are only for ClusterRoles"))})
+    rules = fields({"rules": _rules(refused("are only for ClusterRoles"))})
 
 
 class ClusterRole(_Rbac):

@@ -92,14 +92,10 @@ _CONDITION = fields(
 )
 
 
-def _one_decision(conditions: list[Json], field: str) -> Iterator[Cause]:
-    seen = set()
-    for index, condition in enumerate(conditions):
-        if condition["type"] in _DECISIONS:
-            seen.add(condition["type"])
-            if len(seen) > 1:
-                detail = "Approved and Denied exclude each other"
-                yield causes.invalid(f"{field}[{index}].type", condition["type"], detail)
+_ONE_DECISION = holds(
+    lambda conditions: not {one["type"] for one in conditions}.issuperset(_DECISIONS),
+    "Approved and Denied exclude each other",
+)
 
 
 def _conditions(request: Json) -> list[Json]:
@@ -145,7 +141,7 @@ class CertificateSigningRequest(Declared):
     rules = fields({"spec": _SPEC})
     status_rules = fields(
         {
-            "conditions": (each(_CONDITION), distinct("type", blame=".type"), using(_one_decision)),
+            "conditions": (each(_CONDITION), distinct("type", blame=".type"), _ONE_DECISION),
             "certificate": holds(_are_certificates, "must be certificates in PEM"),
         }
     )
@@ -162,11 +158,11 @@ class CertificateSigningRequest(Declared):
         if subresource == "approval":
             copy_fields(old["status"], obj["status"], ["certificate"])
         elif subresource:
-            decided = [one for one in _conditions(old) if one["type"] in _DECISIONS]
-            if [one for one in _conditions(obj) if one["type"] in _DECISIONS] != decided:
-                others = [one for one in _conditions(obj) if one["type"] not in _DECISIONS]
-                kept = {"conditions": others + decided} if others or decided else {}
-                copy_fields(kept, obj["status"], ["conditions"])
+            decided = {one["type"]: one for one in _conditions(old) if one["type"] in _DECISIONS}
+            if conditions := _conditions(obj):
+                obj["status"]["conditions"] = [
+                    dict(decided.get(one["type"], one)) for one in conditions
+                ]
 
     def unowned_fields(self, subresource: str) -> Sequence[FieldPath]:
         if not subresource:
@@ -199,6 +195,9 @@ class CertificateSigningRequest(Declared):
         if old is not None:
             for name in sorted((_types(old) - _types(obj)).intersection(_FINAL)):
                 yield causes.forbidden("status.conditions", f"{name} may not be removed")
+            for name in _DECISIONS if subresource == "status" else ():
+                if name in _types(obj) - _types(old):
+                    yield causes.forbidden("status.conditions", f"{name} is set through /approval")
             issued = old["status"].get("certificate")
             if issued and obj["status"].get("certificate") != issued:
                 yield causes.forbidden("status.certificate", "may not be changed once set")

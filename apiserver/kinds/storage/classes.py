@@ -19,7 +19,7 @@ from apiserver.kinds.checks import (
     unless_empty,
     using,
 )
-from apiserver.kinds.classes import class_name_column
+from apiserver.kinds.classes import is_default
 from apiserver.kinds.declared import Declared, locate
 from apiserver.kinds.node_labels import deprecated_label
 
@@ -67,10 +67,14 @@ def _refuse_changes(obj: Json, old: Json, *frozen: str) -> Iterator[Cause]:
             yield causes.forbidden(name, f"updates to {name} are forbidden")
 
 
+def _marked_name(obj: Json) -> str:
+    return f"{obj['metadata']['name']}{' (default)' if is_default(obj, DEFAULT_MARKERS) else ''}"
+
+
 class StorageClass(Declared):
     returns_deleted = True
     columns = (
-        class_name_column(DEFAULT_MARKERS),
+        Column("Name", _marked_name, format="name"),
         Column("Provisioner", at("provisioner")),
         Column("ReclaimPolicy", at("reclaimPolicy")),
         Column("VolumeBindingMode", at("volumeBindingMode")),

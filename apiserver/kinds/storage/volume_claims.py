@@ -180,7 +180,9 @@ class PersistentVolumeClaim(Declared):
         }
         free = {name for name, allowed in changeable.items() if allowed}
         resizable = bound and "requests" in spec["resources"]
-        if not equivalent(*(_frozen_part(one, free, resizable) for one in (spec, before))):
+        if not equivalent(
+            _frozen_part(spec, free, resizable), _frozen_part(before, free, resizable)
+        ):
             detail = "is immutable, but for the size and attributes class of a bound claim"
             yield causes.forbidden("spec", detail)
         if _requested(obj) < _requested(old) and _requested(obj) <= _size(status, "capacity"):

@@ -25,6 +25,7 @@ from apiserver.kinds.checks import (
     one_of,
     or_zero,
     present,
+    renamed,
     required,
     using,
     when,
@@ -60,15 +61,25 @@ _OWN_RULES: dict[str, Check] = {
 }
 _PRECEDENCE = (
     *("hostPath", "gcePersistentDisk", "awsElasticBlockStore", "glusterfs", "flocker", "nfs"),
-    *("rbd", "cephfs", "quobyte", "iscsi", "cinder", "fc", "azureFile", "vsphereVolume"),
+    *(
+        "rbd",
+        "cephfs",
+        "quobyte",
+        "iscsi",
+        "cinder",
+        "fc",
+        "flexVolume",
+        "azureFile",
+        "vsphereVolume",
+    ),
     *("photonPersistentDisk", "portworxVolume", "azureDisk", "scaleIO", "local", "storageos"),
-    *("flexVolume", "csi"),
+    "csi",
 )
 """Of several sources, the first is checked and the others are refused."""
 _SOURCES = {
     name: all_of(*(table[name] for table in (SOURCES, _OWN_RULES) if name in table))
     for name in _PRECEDENCE
-}
+} | {"gcePersistentDisk": renamed("persistentDisk", SOURCES["gcePersistentDisk"])}
 _RETIRED_SOURCES = ("cephfs", "glusterfs", "photonPersistentDisk", "rbd", "scaleIO", "storageos")
 
 
@@ -85,7 +96,7 @@ def _recycles_root(spec: Json) -> bool:
 
 
 VOLUME_SOURCE = all_of(
-    exactly_one("volume type", _SOURCES),
+    exactly_one("volume type", _SOURCES, aliases={"cephfs": "cephFS"}),
     when(
         lambda spec: next(filter(spec.__contains__, _PRECEDENCE), "") == "local",
         fields({"nodeAffinity": present()}),

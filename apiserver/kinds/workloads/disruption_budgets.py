@@ -34,6 +34,7 @@ def _bound(name: str) -> Callable[[Json], str]:
 class PodDisruptionBudget(Declared):
     has_generation = True
     unconditional_update = False
+    any_finalizer = True
     columns = (
         NAME,
         Column("Min Available", _bound("minAvailable")),

@@ -160,7 +160,7 @@ metadata: {name: perch}
 spec:
   extendedResourceName: example.com/perch
   selectors: [{cel: {expression: 'device.driver == "perch.example.com"'}}]
-  config: [{opaque: {driver: perch.example.com, parameters: {height: 2}}}]
+  config: [{opaque: {driver: perch.example.com, parameters: {}}}]
 ---
 apiVersion: resource.k8s.io/v1
 kind: ResourceClaim
@@ -173,7 +173,7 @@ spec:
       - name: any
         firstAvailable: [{name: all, deviceClassName: perch, allocationMode: All}]
     constraints: [{requests: [high, any/all], matchAttribute: example.com/room}]
-    config: [{requests: [high], opaque: {driver: perch.example.com, parameters: {height: 2}}}]
+    config: [{requests: [high], opaque: {driver: perch.example.com, parameters: {}}}]
 status:
   allocation:
     devices: {results: [{request: high, driver: perch.example.com, pool: room-1, device: perch-1}]}

@@ -1,0 +1,31 @@
+"""Valid manifests of the built-in kinds that are not workloads, by `Kind/name`."""
+
+import contextlib
+from pathlib import Path
+
+import yaml
+
+from apiplane.api.objects import decode, encode
+
+_FOLDER = Path(__file__).parents[1] / "differential" / "cluster"
+SAMPLES = {
+    f"{manifest['kind']}/{manifest['metadata']['name']}": manifest
+    for path in sorted(_FOLDER.glob("*.yaml"))
+    for manifest in yaml.load_all(path.read_text(), yaml.CSafeLoader)
+}
+
+
+def sample(both, title):
+    manifest = decode(encode(SAMPLES[title]).replace(b"NAMESPACE", both.namespace.encode()))
+    if manifest["kind"] == "Namespace":
+        manifest["metadata"]["name"] = f"{both.namespace}-other"
+    return manifest
+
+
+@contextlib.contextmanager
+def stored(both, manifest):
+    try:
+        yield both.create(manifest).ok()
+    finally:
+        both.ours.delete(manifest)
+        both.theirs.delete(manifest)
