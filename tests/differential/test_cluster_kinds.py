@@ -12,8 +12,6 @@ from tests.support.mutations import mutated, mutations
 
 CHANGES_PER_SAMPLE = 3
 KINDS = {**core.KINDS, **network.KINDS, **policy.KINDS, **storage.KINDS}
-WRITTEN_BY_CONTROLLERS = {"FlowSchema", "ServiceCIDR"}
-"""kube-apiserver itself sets the status of these, a moment after they are created."""
 UNMUTATED = (
     # A dry run on kube-apiserver does not hold these to their range.
     *("nodePort", "healthCheckNodePort"),
@@ -27,9 +25,8 @@ UNCOMPARED_CELLS = {
 
 
 def unsettled(manifest):
-    if manifest["kind"] in WRITTEN_BY_CONTROLLERS:
-        return ["status", "metadata.managedFields", "metadata.finalizers"]
-    return []
+    """kube-apiserver itself sets a FlowSchema's status, a moment after it is created."""
+    return ["status", "metadata.managedFields"] if manifest["kind"] == "FlowSchema" else []
 
 
 def changes(manifest, *, of_status):

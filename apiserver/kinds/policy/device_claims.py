@@ -1,6 +1,7 @@
 """Claims on devices, and their templates."""
 
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 from typing import ClassVar
 
 from apiplane.api import causes, names
@@ -28,6 +29,7 @@ from apiserver.kinds.checks import (
     using,
     when,
 )
+from apiserver.kinds.conditions import CONDITIONS
 from apiserver.kinds.declared import Declared, locate, reach
 from apiserver.kinds.pods.node_selectors import NODE_SELECTOR
 from apiserver.kinds.pods.volume_sources import CSI_DRIVER
@@ -45,6 +47,7 @@ from apiserver.kinds.policy.devices import (
 from apiserver.kinds.storage.claims import check_template_metadata
 
 _ADMIN_LABEL = "resource.kubernetes.io/admin-access"
+_RESULTS = "status.allocation.devices.results"
 _TOLERATION = fields(
     {
         "key": named(names.qualified_name),
@@ -131,6 +134,9 @@ def _default_claim(spec: Json) -> None:
                 toleration.setdefault("operator", "Equal")
 
 
+_identity = itemgetter("driver", "pool", "device")
+
+
 def _state(claim: Json) -> str:
     status = claim["status"]
     states = ["deleted"] if "deletionTimestamp" in claim["metadata"] else []
@@ -152,20 +158,24 @@ class _Claiming(Declared):
 
     async def reserve(self, write: Write) -> None:
         """Access as a device's administrator is only for namespaces that are labelled for it."""
-        if write.old is not None or write.obj is None:
-            return
-        asking = [
-            f"spec.devices.requests[{index}].adminAccess"
-            for index, request in enumerate(reach(write.obj, self.requests_at))
-            if dig(request, "exactly", "adminAccess")
-        ]
-        if asking:
+        if write.obj and (asking := self._new_admin_access(write.obj, write.old)):
             namespace = await self.storages("", "namespaces").get(Key("", write.request.namespace))
             if not namespace or namespace.labels.get(_ADMIN_LABEL) != "true":
                 detail = f"needs the label {_ADMIN_LABEL}=true on the namespace"
                 name = write.obj["metadata"].get("name", "")
                 subject = Subject(write.resource.group, write.resource.kind, name)
                 raise Invalid.of(subject, [causes.forbidden(asking[0], detail)])
+
+    def _new_admin_access(self, obj: Json, old: Json | None) -> list[str]:
+        if old is None:
+            return [
+                f"spec.devices.requests[{index}].adminAccess"
+                for index, request in enumerate(reach(obj, self.requests_at))
+                if dig(request, "exactly", "adminAccess")
+            ]
+        if any(reach(old, f"{_RESULTS}.adminAccess")):
+            return []
+        return [field for field, granted in locate(obj, f"{_RESULTS}.adminAccess") if granted]
 
 
 class ResourceClaim(_Claiming):
@@ -184,7 +194,10 @@ class ResourceClaim(_Claiming):
     immutable = ("spec",)
     rules = fields({"spec": _CLAIM})
     status_rules = fields(
-        {"reservedFor": (list_of(_CONSUMER, limit=256), distinct("uid", blame=".uid"))}
+        {
+            "devices": each(_RESULT, fields({"conditions": CONDITIONS})),
+            "reservedFor": (list_of(_CONSUMER, limit=256), distinct("uid", blame=".uid")),
+        }
     )
 
     def default(self, obj: Json) -> None:
@@ -202,6 +215,10 @@ class ResourceClaim(_Claiming):
                 known = _request_names(obj["spec"]["devices"])
                 yield from run(_ALLOCATION, allocation, field)
                 yield from _check_references(allocation, "devices.results.request", field, known)
+            allocated = set(map(_identity, reach(obj, _RESULTS)))
+            for field, device in locate(obj, "status.devices"):
+                if _identity(device) not in allocated:
+                    yield causes.invalid(field, _identity(device), "must be an allocated device")
             if "reservedFor" in status and "allocation" not in status:
                 yield causes.forbidden("status.reservedFor", "needs an allocation")
             if before is not None and status.get("allocation", before) != before:
