@@ -30,19 +30,21 @@ def _joined(own: list[Json], added: list[Json]) -> list[Json]:
     return [one for one in own if not any(_covers(other, one) for other in new)] + new
 
 
-def _adopt(spec: Json, runtime: Json) -> str:
-    """Returns why the pod cannot have this class, if it cannot."""
-    overhead = dig(runtime, "overhead", "podFixed")
-    if "overhead" in spec and not equivalent(spec["overhead"], overhead, are_amounts=True):
-        return "its overhead must be left out, or be that of its RuntimeClass"
-    if overhead:
-        spec["overhead"] = overhead
-    for key, value in (dig(runtime, "scheduling", "nodeSelector") or {}).items():
-        if spec.setdefault("nodeSelector", {}).setdefault(key, value) != value:
-            return f"its RuntimeClass selects nodes with {key}={value}"
-    if tolerations := dig(runtime, "scheduling", "tolerations"):
-        spec["tolerations"] = _joined(spec.get("tolerations", []), tolerations)
-    return ""
+def _require_overhead(pod: Json, runtime: Json) -> None:
+    expected = dig(runtime, "overhead", "podFixed")
+    if not equivalent(pod["spec"].get("overhead"), expected, are_amounts=True):
+        raise _rejection(pod, "its overhead must be left out, or be that of its RuntimeClass")
+
+
+def _rejection(pod: Json, why: str) -> Forbidden:
+    subject = Subject("", "pods", pod["metadata"].get("name", ""))
+    return Forbidden.of(subject, f"pod rejected: {why}")
+
+
+def _new_pod(write: Write) -> Json | None:
+    request = write.request
+    is_pod = request.resource == "pods" and not request.group and not request.subresource
+    return write.obj if is_pod and write.old is None else None
 
 
 class RuntimeClasses(Admission):
@@ -50,17 +52,26 @@ class RuntimeClasses(Admission):
         self._classes = classes
 
     async def mutate(self, write: Write) -> None:
-        request, pod = write.request, write.obj
-        is_pod = request.resource == "pods" and not request.group and not request.subresource
-        if not is_pod or pod is None or write.old is not None:
+        if not (pod := _new_pod(write)) or not (runtime := await self._class_of(write, pod)):
             return
-        name = pod["spec"].get("runtimeClassName")
-        if name is None:
-            why = _adopt(pod["spec"], {})
-        elif record := await write.rely_on(self._classes, Key("", name)):
-            why = _adopt(pod["spec"], record.load())
-        else:
-            why = f'RuntimeClass "{name[:253]}" not found'
-        if why:
-            subject = Subject("", "pods", pod["metadata"].get("name", ""))
-            raise Forbidden.of(subject, f"pod rejected: {why}")
+        spec = pod["spec"]
+        if overhead := dig(runtime, "overhead", "podFixed"):
+            spec.setdefault("overhead", overhead)
+            _require_overhead(pod, runtime)
+        for key, value in (dig(runtime, "scheduling", "nodeSelector") or {}).items():
+            if spec.setdefault("nodeSelector", {}).setdefault(key, value) != value:
+                raise _rejection(pod, f"its RuntimeClass selects nodes with {key}={value}")
+        if tolerations := dig(runtime, "scheduling", "tolerations"):
+            spec["tolerations"] = _joined(spec.get("tolerations", []), tolerations)
+
+    async def validate(self, write: Write) -> None:
+        if pod := _new_pod(write):
+            _require_overhead(pod, await self._class_of(write, pod))
+
+    async def _class_of(self, write: Write, pod: Json) -> Json:
+        """Empty for a pod that names none."""
+        if (name := pod["spec"].get("runtimeClassName")) is None:
+            return {}
+        if (record := await write.rely_on(self._classes, Key("", name))) is None:
+            raise _rejection(pod, f'RuntimeClass "{name[:253]}" not found')
+        return record.load()

@@ -277,7 +277,6 @@ def exactly_one(
     what: str,
     table: Mapping[str, Check],
     *,
-    optional: bool = False,
     aliases: Mapping[str, str] | None = None,
 ) -> Check:
     """An object that sets one of these fields. The first is checked, later ones are forbidden.
@@ -290,7 +289,7 @@ def exactly_one(
         chosen = sorted(obj.keys() & order.keys(), key=order.__getitem__)
         if chosen:
             table[chosen[0]](obj[chosen[0]], f"{field}.{chosen[0]}", found)
-        elif not optional:
+        else:
             found.append(causes.required(field, f"must specify a {what}"))
         for name in chosen[1:]:
             blamed = f"{field}.{(aliases or {}).get(name, name)}"

@@ -108,13 +108,9 @@ def _state(pod: Json) -> str:
         return _progress(pod)
     containers = status.get("containerStatuses", ())
     state = next(filter(None, map(_trouble, containers)), None) or _progress(pod)
-    if state != "Completed":
-        return state
-    serving = any(map(_is_serving, containers))
-    if serving and holds_true(pod, "Ready"):
-        return "Running"
-    failed = (one for one in containers if dig(one, "state", "terminated", "exitCode"))
-    return next(map(_trouble, failed), "NotReady" if serving else state)
+    if state == "Completed" and any(map(_is_serving, containers)):
+        return "Running" if holds_true(pod, "Ready") else "NotReady"
+    return state
 
 
 def _restarts(pod: Json) -> str:

@@ -154,8 +154,7 @@ def _check_names(spec: Json, field: str) -> Iterator[Cause]:
         for index, container in enumerate(spec.get(name) or ()):
             if container["name"] in taken:
                 yield causes.duplicate(f"{field}.{name}[{index}].name", container["name"])
-            if container["name"] or name != "initContainers":
-                taken.add(container["name"])
+            taken.add(container["name"])
     if "ephemeralContainers" in spec:
         targets = {None, *(container["name"] for container in lasting_containers(spec))}
         for index, container in enumerate(spec["ephemeralContainers"]):

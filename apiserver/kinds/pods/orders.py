@@ -29,7 +29,12 @@ def read_order(resource: Resource, request: Request, kind: tuple[str, str, str])
     group, version, name = kind
     posted = replace(resource, group=group, version=version, kind=name, behavior=Behavior())
     posted = replace(posted, schema=schema_of(posted.api_version, name))
-    order = bodies.decode_object(posted, request)
+    duplicates = bodies.duplicates_wanted(request)
+    order = bodies.load_body(request, duplicates)
+    # Clients still post evictions in the beta version, which has the same fields.
+    if order.get("apiVersion") == "policy/v1beta1":
+        order["apiVersion"] = "policy/v1"
+    bodies.conform(posted, request, order, duplicates)
     bodies.place(posted, request, order)
     if "name" not in order["metadata"]:
         raise BadRequest(f"the {name} must have the name of its pod")

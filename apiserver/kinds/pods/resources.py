@@ -12,7 +12,13 @@ from apiserver.kinds.pods.containers import is_sidecar, is_windows, lasting_cont
 
 CPU_AND_MEMORY = ("cpu", "memory")
 
-_AMOUNT_FIELDS = frozenset(("limits", "requests", "overhead", "sizeLimit", "divisor"))
+_AMOUNT_FIELDS = {
+    "limits": dict,
+    "requests": dict,
+    "overhead": dict,
+    "sizeLimit": str,
+    "divisor": str,
+}
 _OTHER_STANDARD = ("ephemeral-storage", "storage", "pods")
 _ZERO = Quantity()
 
@@ -20,7 +26,7 @@ Amounts = dict[str, Quantity]
 NameCheck = Callable[[str, str], Iterable[Cause]]
 
 
-def equivalent(left: Any, right: Any, are_amounts: bool = False) -> bool:
+def equivalent(left: Any, right: Any, *, are_amounts: bool = False) -> bool:
     """Equality of parts of specs, where `1Gi` is `1073741824`."""
     if left == right:
         return True
@@ -28,7 +34,11 @@ def equivalent(left: Any, right: Any, are_amounts: bool = False) -> bool:
         return False
     if type(left) is dict:
         return left.keys() == right.keys() and all(
-            equivalent(value, right[name], are_amounts or _holds_amounts(name, value))
+            equivalent(
+                value,
+                right[name],
+                are_amounts=are_amounts or _AMOUNT_FIELDS.get(name) is type(value),
+            )
             for name, value in left.items()
         )
     if type(left) is list:
@@ -36,14 +46,10 @@ def equivalent(left: Any, right: Any, are_amounts: bool = False) -> bool:
     return are_amounts and _amount_or_text(left) == _amount_or_text(right)
 
 
-def _holds_amounts(name: str, value: Any) -> bool:
-    return name in _AMOUNT_FIELDS and type(value) in (str, dict)
-
-
 def _amount_or_text(text: str) -> Quantity | str:
     try:
         return quantity.parse(text)
-    except ValueError:  # A label may be called "limits" too.
+    except ValueError:  # A label may be called "divisor" too.
         return text
 
 

@@ -24,6 +24,7 @@ HARD = "requiredDuringSchedulingIgnoredDuringExecution"
 SOFT = "preferredDuringSchedulingIgnoredDuringExecution"
 
 _KEY_OPERATORS = {"matchLabelKeys": "In", "mismatchLabelKeys": "NotIn"}
+_MAX_LABEL_LENGTH = 63
 _LABEL_KEY = named(names.qualified_name)
 _SELECTOR = using(validate_label_selector)
 _WEIGHT = between(1, 100)
@@ -41,7 +42,9 @@ def pod_affinity_terms(spec: Json, field: str) -> Iterator[tuple[Json, str]]:
 
 def resolve_label_keys(pod: Json) -> None:
     """Narrow a new pod's selectors by its own values for the labels that they name."""
-    labels, spec = pod["metadata"].get("labels", {}), pod["spec"]
+    spec, given = pod["spec"], pod["metadata"].get("labels", {})
+    # The pod is not validated yet, and a huge value would be copied for each key.
+    labels = {key: value for key, value in given.items() if len(value) <= _MAX_LABEL_LENGTH}
     terms = [term for term, _ in pod_affinity_terms(spec, "spec")]
     for term in (*terms, *spec.get("topologySpreadConstraints", ())):
         for name, operator in _KEY_OPERATORS.items():

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from apiplane.api import causes, names
 from apiplane.api.causes import Cause
 from apiplane.api.objects import Json, dig
+from apiserver.kinds.cells import at
 from apiserver.kinds.checks import (
     Check,
     Rule,
@@ -164,8 +165,7 @@ def _operating_system(spec: Json, field: str) -> Iterator[Cause]:
             yield causes.forbidden(f"{field}.{name}", detail)
 
 
-def _host_process(holder: Json) -> bool | None:
-    return dig(holder, "securityContext", "windowsOptions", "hostProcess")  # type: ignore[no-any-return]
+_host_process = at("securityContext.windowsOptions.hostProcess", None)
 
 
 def _host_processes(spec: Json, field: str) -> Iterator[Cause]:

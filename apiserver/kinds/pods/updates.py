@@ -127,7 +127,7 @@ def _unresizable_part(container: Json) -> Json:
     rest = {
         side: without(resources.get(side, {}), *CPU_AND_MEMORY) for side in ("limits", "requests")
     }
-    return without(container, "resizePolicy") | {"resources": resources | rest}
+    return container | {"resources": resources | rest}
 
 
 def _check_resized_container(container: Json, old: Json, field: str) -> Iterator[Cause]:

@@ -13,6 +13,7 @@ from apiserver.kinds.checks import (
     each,
     exactly_one,
     fields,
+    forbidden,
     holds,
     named,
     one_of,
@@ -21,6 +22,7 @@ from apiserver.kinds.checks import (
     required,
     run,
     using,
+    when,
 )
 from apiserver.kinds.pods.environment import FILE_FIELD_REFERENCE, FILE_RESOURCE_REFERENCE
 from apiserver.kinds.pods.volume_sources import CSI_DRIVER, NO_BACKSTEPS, SOURCES
@@ -79,11 +81,7 @@ def _projections(projected: Json, field: str) -> Iterator[Cause]:
 
 _OWN_SOURCES: dict[str, Check] = {
     "emptyDir": fields(
-        {
-            "sizeLimit": using(
-                lambda size, field: [causes.forbidden(field, "is negative")] * (size[0] == "-")
-            )
-        }
+        {"sizeLimit": when(lambda size: size[0] == "-", forbidden("must not be negative"))}
     ),
     "gitRepo": fields({"repository": REQUIRED, "directory": DESCENDING_PATH}),
     "secret": fields({"secretName": REQUIRED, "defaultMode": _MODE, "items": _KEY_FILES}),
@@ -94,8 +92,9 @@ _OWN_SOURCES: dict[str, Check] = {
     "csi": fields(
         {
             "driver": CSI_DRIVER,
-            "nodePublishSecretRef": renamed(
-                "", fields({"name": required(named(names.dns_subdomain))})
+            "nodePublishSecretRef": (
+                fields({"name": REQUIRED}),
+                renamed("", fields({"name": named(names.dns_subdomain)})),
             ),
         }
     ),
@@ -151,6 +150,7 @@ def check_volumes(volumes: list[Json], field: str, found: list[Cause]) -> dict[s
 
 def check_claim_names(volumes: list[Json], pod_name: str) -> Iterator[Cause]:
     """An ephemeral volume's claim is named after the pod and the volume."""
+    pod_name = pod_name[:253]
     made = {f"{pod_name}-{volume['name']}" for volume in volumes if "ephemeral" in volume}
     for index, volume in enumerate(volumes):
         field, claim = f"spec.volumes[{index}]", dig(volume, "persistentVolumeClaim", "claimName")

@@ -195,11 +195,11 @@ class AutoscalerV1(Autoscaler):
     ]
 
     def default(self, obj: Json) -> None:
-        obj.update(to_v1(to_v2(obj)))
+        obj.update(to_v1(to_v2(clone(obj))))
 
     def confine(self, obj: Json, old: Json | None, subresource: str) -> None:
         new = to_v2(obj)
-        Autoscaler.confine(self, new, old and to_v2(clone(old)), subresource)
+        super().confine(new, old and to_v2(clone(old)), subresource)
         if old is None:
             new["status"] = {"desiredReplicas": 0}
         super().prepare(new, old, subresource)

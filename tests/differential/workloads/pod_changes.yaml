@@ -22,3 +22,5 @@
 - [windows, resize, 422, {containers: [{name: app, resources: {limits: {cpu: 2}}}]}]
 - [plain, ephemeralcontainers, 422, {ephemeralContainers: [{name: app, image: sh}]}]
 - [plain, ephemeralcontainers, 422, {ephemeralContainers: [{name: a, image: a, ports: [{containerPort: 1}]}]}]
+- [supervised, resize, 422, {containers: [{name: app, resizePolicy: null}]}]
+- [supervised, resize, 422, {initContainers: [{name: proxy, resizePolicy: null}]}]

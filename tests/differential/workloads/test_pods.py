@@ -1,5 +1,6 @@
 """What can be done to a pod once it exists."""
 
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -25,10 +26,10 @@ def start(client, name, status=RUNNING):
 
 
 def order(client, kind, pod, **fields):
-    body = {"kind": kind, "metadata": {"name": pod["metadata"]["name"]}, **fields}
-    body["apiVersion"] = "policy/v1" if kind == "Eviction" else "v1"
+    api_version = "policy/v1" if kind == "Eviction" else "v1"
+    body = {"apiVersion": api_version, "kind": kind, "metadata": {"name": pod["metadata"]["name"]}}
     path = f"/api/v1/namespaces/{client.namespace}/pods/{pod['metadata']['name']}/{kind.lower()}"
-    return lambda **options: client.post(path, body, **options)
+    return lambda **options: client.post(path, body | fields, **options)
 
 
 def protect(client, name="budget", **status):
@@ -69,6 +70,30 @@ def test_a_finished_container_stays_finished(both):
     both.create(pod).ok()
     states = [{"terminated": {"exitCode": 1}}, {"running": {}}, {"terminated": {}}, {"running": {}}]
     assert list(map(report, states)) == [200, 200, 200, 422]
+
+
+def test_the_table_sums_up_any_states_of_containers(both):
+    choice = random.Random(1).choice
+    states = [{}, {"running": {}}, {"running": {}}, {"terminated": {"exitCode": 1, "signal": 9}}]
+    states += [{"waiting": {"reason": reason}} for reason in ("PodInitializing", "ErrImagePull")]
+    states += [{"terminated": {"reason": "Completed"}}] * 3
+
+    def containers(*names):
+        flags = ("ready", "started")
+        return [
+            {"name": name, "state": choice(states), "restartCount": choice([0, 2])}
+            | {flag: choice([True, False]) for flag in flags}
+            for name in names
+        ]
+
+    path = both.ours.path(both.create(sample("supervised")).ok(), "status")
+    for _ in range(150):
+        status = {
+            "conditions": [{"type": choice(["Ready", "Initialized", "Other"]), "status": "True"}],
+            "initContainerStatuses": containers("setup", "proxy"),
+            "containerStatuses": containers("app", "second"),
+        }
+        both.patch(path, {"status": status}, dryRun="All", headers=TABLE, includeObject="None").ok()
 
 
 def test_a_running_pod_is_given_time_to_stop(both):
@@ -115,6 +140,12 @@ def test_bindings_are_a_resource_too(both):
     assert both.get(sample("plain")).ok()["metadata"]["annotations"] == {"by": "scheduler"}
 
 
+def test_a_binding_needs_the_name_of_a_node(api):
+    api.create(sample("plain")).ok()
+    for target in ({}, {"name": "Not Valid"}, {"kind": "Pod", "name": "node-1"}):
+        assert order(api, "Binding", sample("plain"), target=target)().status == 422
+
+
 def test_evictions_spend_the_budget(both):
     first, second = start(both, "first"), start(both, "second")
     unready = start(both, "unready", {"phase": "Running"})
@@ -122,7 +153,7 @@ def test_evictions_spend_the_budget(both):
     assert order(both, "Eviction", first)(dryRun="All").status == 201
     assert order(both, "Eviction", first, deleteOptions={"gracePeriodSeconds": 9})().status == 201
     assert order(both, "Eviction", second)().status == 429
-    assert order(both, "Eviction", unready)().status == 201
+    assert order(both, "Eviction", unready, apiVersion="policy/v1beta1")().status == 201
     assert both.get(first).ok()["metadata"]["deletionGracePeriodSeconds"] == 9
     assert list(both.get(budget).ok()["status"]["disruptedPods"]) == ["first"]
 
@@ -167,5 +198,16 @@ def test_a_runtime_class_adds_to_its_pods(both):
     both.create(runtime).ok()
     tolerations = [{"key": "sandbox", "value": "yes"}, {"key": "other", "operator": "Exists"}]
     assert create(tolerations=tolerations).ok()["spec"]["overhead"] == {"cpu": "250m"}
+    both.create(pod_named("stored", runtimeClassName=both.namespace)).ok()
     assert create(overhead={"cpu": "1"}).status == 403
     assert create(nodeSelector={"sandbox": "no"}).status == 403
+
+
+def test_kubectl_drains_a_node(api, kubectl):
+    node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": api.namespace}}
+    api.create(node).ok()
+    pod = pod_named("web", nodeName=api.namespace, terminationGracePeriodSeconds=0)
+    api.create(pod).ok()
+    assert "evicted" in kubectl("drain", api.namespace, "--force")
+    assert api.get(pod).status == 404
+    api.delete(node).ok()

@@ -1,6 +1,5 @@
 """Both servers accept, warn of and refuse the same objects, and blame the same fields."""
 
-import os
 import random
 
 import pytest
@@ -10,7 +9,7 @@ from apiplane.patch.strategic import apply_strategic_patch
 from apiplane.schema.builtin import schema_of
 from tests.differential.workloads.samples import OBJECTS, STATUSES, VARIANTS, damage, sample
 
-ROUNDS = int(os.environ.get("APIPLANE_DAMAGE_ROUNDS", "25"))
+ROUNDS = 25
 WITH_SPEC = [name for name, obj in OBJECTS.items() if "spec" in obj]
 
 
