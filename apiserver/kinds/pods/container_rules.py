@@ -152,7 +152,7 @@ def _check_names(spec: Json, field: str) -> Iterator[Cause]:
     taken: set[str] = set()
     for name in ("containers", "initContainers", "ephemeralContainers"):
         for index, container in enumerate(spec.get(name) or ()):
-            if container["name"] in taken:
+            if container["name"] in taken and (container["name"] or name != "initContainers"):
                 yield causes.duplicate(f"{field}.{name}[{index}].name", container["name"])
             taken.add(container["name"])
     if "ephemeralContainers" in spec:

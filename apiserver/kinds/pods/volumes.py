@@ -158,7 +158,7 @@ def check_claim_names(volumes: list[Json], pod_name: str) -> Iterator[Cause]:
             detail = "must not be the claim of one of the pod's ephemeral volumes"
             yield causes.invalid(f"{field}.persistentVolumeClaim.claimName", claim, detail)
         name = f"{pod_name}-{volume['name']}"
-        if "ephemeral" in volume and volume["name"] and names.dns_subdomain(name):
+        if "ephemeral" in volume and pod_name and volume["name"] and names.dns_subdomain(name):
             yield causes.invalid(f"{field}.name", volume["name"], f'"{name}" cannot name a claim')
 
 

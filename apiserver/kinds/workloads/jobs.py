@@ -145,17 +145,18 @@ class Job(Templated):
         replaced = "Failed" if "podFailurePolicy" in spec else "TerminatingOrFailed"
         spec.setdefault("podReplacementPolicy", replaced)
         if labels := spec["template"]["metadata"].get("labels"):
-            obj["metadata"].setdefault("labels", dict(labels))
+            # The very same dict: `prepare` tells by that that the Job had no labels of its own.
+            obj["metadata"].setdefault("labels", labels)
 
     def prepare(self, obj: Json, old: Json | None, subresource: str) -> None:
         super().prepare(obj, old, subresource)
         spec = obj["spec"]
         if old is None and not spec["manualSelector"]:
-            labels = spec["template"]["metadata"].setdefault("labels", {})
-            shared = obj["metadata"].get("labels", {}) == labels
-            fill(labels, _own_labels(obj))
-            if shared:
-                obj["metadata"]["labels"] = dict(labels)
+            meta, template = obj["metadata"], spec["template"]["metadata"]
+            given = template.get("labels", {})
+            template["labels"] = _own_labels(obj) | given
+            if "labels" not in meta or (meta["labels"] is given and "generateName" not in meta):
+                meta["labels"] = dict(template["labels"])
             selected = spec.setdefault("selector", {}).setdefault("matchLabels", {})
             selected.setdefault(_UID_LABEL, obj["metadata"]["uid"])
 

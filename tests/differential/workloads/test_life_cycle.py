@@ -111,3 +111,10 @@ def test_an_autoscaler_ignores_annotations_that_it_cannot_read(both, text):
     names = ("metrics", "behavior", "conditions", "current-metrics")
     obj["metadata"]["annotations"] = {f"autoscaling.alpha.kubernetes.io/{n}": text for n in names}
     assert "annotations" not in both.create(obj).ok()["metadata"]
+
+
+@pytest.mark.parametrize("name", ["job", "controller"])
+def test_labels_that_are_removed_return_from_the_template(both, name):
+    obj = sample(name)
+    both.create(obj).ok()
+    assert "app" in both.patch(obj, {"metadata": {"labels": None}}).ok()["metadata"]["labels"]

@@ -33,6 +33,12 @@ accepted:
   stateful-set:
     - {updateStrategy: {type: OnDelete, rollingUpdate: null}, serviceName: null}
     - {updateStrategy: {rollingUpdate: null}}
+  job:
+    - metadata: {name: null, generateName: job-}
+    - metadata: {labels: {app: batch}}
+    - metadata: {labels: {own: label}}
+  indexed-job:
+    - metadata: {name: null, generateName: job-}
   cron-job:
     - schedule: "@hourly"
     - schedule: "@every 1h30m"
