@@ -1,20 +1,18 @@
 """The resources that the main server keeps in etcd: built-in kinds and custom ones."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
-from apiplane.api.errors import AlreadyExists
 from apiplane.api.replies import Reply
 from apiplane.api.request import Request
 from apiplane.api.tasks import background
-from apiplane.client import Collection
 from apiplane.rest.published import Published
 from apiplane.rest.service import RestService
 from apiplane.storage.etcd import EtcdStore
-from apiplane.storage.record import Key
-from apiserver.admission.namespaces import PERMANENT, NamespaceLifecycle
+from apiserver.admission.namespaces import NamespaceLifecycle
 from apiserver.admission.runtime_classes import RuntimeClasses
 from apiserver.auth.authorization import Authorizer
+from apiserver.bootstrap import create_first_objects
 from apiserver.crds.naming import Naming
 from apiserver.crds.registry import Registry
 from apiserver.extensions.aggregation import Aggregation
@@ -26,12 +24,11 @@ from apiserver.local import DEFINITIONS, NAMESPACES, local_client, storage_of
 from apiserver.webhooks.caller import WebhookCaller
 from apiserver.webhooks.services import ServiceResolver
 
-_FIRST_NAMESPACES = (*PERMANENT, "kube-node-lease")
-
 
 class Plane:
     def __init__(self, store: EtcdStore, credentials: Credentials, ranges: ServiceRanges) -> None:
         self.store = store
+        self._ranges = ranges
         self.authorizer = Authorizer(store)
         self._namespaces = storage_of(store, NAMESPACES)
         catalog = with_certificates(
@@ -53,10 +50,10 @@ class Plane:
         return self.aggregation.routes.merged(self.rest.catalog.published)
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
+    async def running(self, port: int) -> AsyncIterator[None]:
         try:
             async with background(self._naming.run()):
-                await self._create_first_namespaces()
+                await create_first_objects(self.store, self.client, self._ranges, port)
                 async with self.aggregation.running():
                     yield
         finally:
@@ -70,9 +67,3 @@ class Plane:
             # So that whoever defines a kind can use it at once.
             await self._naming.settled()
         return reply
-
-    async def _create_first_namespaces(self) -> None:
-        for name in _FIRST_NAMESPACES:
-            if self._namespaces.peek(Key("", name)) is None:
-                with suppress(AlreadyExists):
-                    await Collection(self.client, NAMESPACES).create({"metadata": {"name": name}})

@@ -54,7 +54,7 @@ async def running_server(settings: Settings) -> AsyncIterator[Serving]:
         credentials = Credentials.load(settings.data_dir, [host])
         store = await stack.enter_async_context(_open_store(settings))
         plane = Plane(store, credentials, settings.service_ranges)
-        await stack.enter_async_context(plane.running())
+        await stack.enter_async_context(plane.running(port))
         lifecycle = Lifecycle(plane, settings.event_ttl)
         # A server with an etcd of its own has no replicas, and so need not wait out a lease.
         job = lifecycle.run_when_elected() if settings.etcd.endpoints else lifecycle.run()

@@ -139,3 +139,12 @@ def test_deleting_a_collection(both, make):
     both.delete(path, dryRun="All")
     both.delete(path, labelSelector="!keep")
     assert [item["metadata"]["name"] for item in both.get(path).json["items"]] == ["b", "c"]
+
+
+def test_the_objects_that_are_there_from_the_start(both):
+    for name in ("default", "kube-system", "kube-public", "kube-node-lease"):
+        both.get(f"/api/v1/namespaces/{name}").ok()
+    own_service = "/api/v1/namespaces/default/services/kubernetes"
+    both.get(own_service, ignore=["spec.ports.*.targetPort"]).ok()
+    priority = "/apis/scheduling.k8s.io/v1/priorityclasses/system-node-critical"
+    both.get(priority, ignore=["description", "metadata.managedFields"]).ok()

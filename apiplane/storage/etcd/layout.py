@@ -35,7 +35,10 @@ class Head(NamedTuple):
 
 
 class Sealer(Protocol):
-    """Encrypts the documents of some resources. A sealed document never begins with `{`."""
+    """Encrypts the documents of some resources. A sealed document never begins with `{`.
+
+    Keys come without the prefix, so that a backup can be restored under another.
+    """
 
     def label_for(self, resource: str) -> bytes | None:
         """Names the key that new documents get. None if they are stored as they are."""
@@ -83,7 +86,7 @@ class Layout:
 
     def payload(self, resource: str, etcd_key: bytes, document: bytes) -> bytes:
         if self._sealer and (label := self._sealer.label_for(resource)) is not None:
-            return self._sealer.seal(label, etcd_key, document)
+            return self._sealer.seal(label, etcd_key.removeprefix(self.start), document)
         return document
 
     def value(self, slot: int, payload: bytes) -> bytes:
@@ -95,7 +98,7 @@ class Layout:
         document: bytes | None = value[_HEADER_LENGTH:]
         label = None
         if slot is not None and document and not document.startswith(b"{") and self._sealer:
-            label, document = self._sealer.unseal(etcd_key, document)
+            label, document = self._sealer.unseal(etcd_key.removeprefix(self.start), document)
         if slot is None or not document:
             return Record.unreadable(key, version)
         record = Record.of(key, version, document)
