@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import os
+import resource
 import signal
 import sys
 from collections.abc import Callable
@@ -14,6 +15,8 @@ import uvloop
 from apiplane.api.encoding import RECURSION_LIMIT
 
 Started = TypeVar("Started")
+
+_ENOUGH_DESCRIPTORS = 65_536
 
 
 def run_until_stopped(
@@ -28,7 +31,16 @@ def run_until_stopped(
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "false")
     # Requests make many containers and few cycles.
     gc.set_threshold(20_000, 20, 20)
+    _raise_descriptor_limit()
     uvloop.run(_run(server, ready))
+
+
+def _raise_descriptor_limit() -> None:
+    """Each watch takes one, and the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _ENOUGH_DESCRIPTORS if hard == resource.RLIM_INFINITY else hard
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 async def _run(

@@ -131,6 +131,10 @@ class NotAcceptable(ApiError):
     code, reason = 406, "NotAcceptable"
 
 
+class SlowClient(ApiError):
+    code, reason = 408, "RequestTimeout"
+
+
 class AlreadyExists(ApiError):
     code, reason = 409, "AlreadyExists"
 

@@ -96,6 +96,8 @@ class Request:
     user_agent: str = ""
     warnings: list[str] = field(default_factory=list)
     """Whoever serves the request appends here; the transport sends them, with errors too."""
+    annotations: dict[str, str] = field(default_factory=dict)
+    """For the request's audit events."""
 
     @property
     def api_version(self) -> str:

@@ -1,17 +1,20 @@
 """Reads an HTTP request's method, path and query as a call to the API."""
 
+import asyncio
 from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 from aiohttp import hdrs, web
+from aiohttp.http import HttpProcessingError
 from msgspec import structs
 from yarl import URL
 
 from apiplane.api.encoding import MAX_BODY_BYTES
-from apiplane.api.errors import BadRequest, TooLarge
+from apiplane.api.errors import BadRequest, SlowClient, TooLarge
 from apiplane.api.request import JSON, Options, Request, is_true
 
+BODY_TIMEOUT = 30.0
 _VERBS = {
     "GET": "get",
     "HEAD": "get",
@@ -62,17 +65,22 @@ def _parse_query(text: str) -> _Query:
 _remembered_query = lru_cache(1024)(_parse_query)
 
 
+def as_text(header: str) -> str:
+    """Bytes that are no UTF-8 reach us as lone surrogates, which nothing can encode."""
+    return header if header.isascii() else header.encode(errors="replace").decode()
+
+
 def parse_request(http: web.BaseRequest) -> Request:
     """All but the body, the view and the user."""
     request, headers = parse_target(http.method, http.rel_url), http.headers
     media_type = headers.get(hdrs.CONTENT_TYPE, "").partition(";")[0].strip().lower()
-    request.media_type = media_type or JSON
-    request.user_agent = headers.get(hdrs.USER_AGENT, "")
+    request.media_type = as_text(media_type) or JSON
+    request.user_agent = as_text(headers.get(hdrs.USER_AGENT, ""))
     return request
 
 
 def parse_target(method: str, url: URL) -> Request:
-    text = url.raw_query_string
+    text = as_text(url.raw_query_string)
     query = _remembered_query(text) if len(text) <= _MAX_REMEMBERED_QUERY else _parse_query(text)
     request = Request(
         method.lower(), path=url.path, options=query.options, parameters=query.parameters
@@ -115,9 +123,14 @@ async def read_body(http: web.BaseRequest) -> bytes:
         if (http.content_length or 0) <= MAX_BODY_BYTES:
             if http.headers.get(hdrs.EXPECT, "").lower() == "100-continue" and http.transport:
                 http.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-            return await http.read()
+            if http.content.is_eof():
+                return await http.read()
+            async with asyncio.timeout(BODY_TIMEOUT):
+                return await http.read()
+    except TimeoutError:
+        raise SlowClient(f"the body did not arrive in {BODY_TIMEOUT:g} seconds") from None
     except web.HTTPRequestEntityTooLarge:
         pass
-    except web.RequestPayloadError as error:
-        raise BadRequest(f"the body cannot be read: {error}") from None
+    except (web.RequestPayloadError, HttpProcessingError):
+        raise BadRequest("the body is not framed as its headers say") from None
     raise TooLarge(f"Request entity too large: the limit is {MAX_BODY_BYTES} bytes")

@@ -12,7 +12,16 @@ from multidict import CIMultiDict
 
 from apiplane.api.errors import ApiError, MethodNotAllowed, NotAcceptable, NotFound
 from apiplane.api.objects import decode, encode
-from apiplane.api.replies import Command, Document, Events, Listing, Service, Text, WatchEvent
+from apiplane.api.replies import (
+    Command,
+    Document,
+    Events,
+    Listing,
+    Reply,
+    Service,
+    Text,
+    WatchEvent,
+)
 from apiplane.api.request import JSON, PROTOBUF, Request
 from apiplane.api.tasks import weighed
 from apiplane.rest.documents import Documents
@@ -21,6 +30,8 @@ from apiplane.transport.http.requests import read_body
 
 STREAM = web.RequestKey("stream", web.StreamResponse)
 """Where a request keeps the response that it has begun to send."""
+REPLY: web.RequestKey[Reply] = web.RequestKey("reply")
+"""And what its Service gave."""
 
 _PIECE_BYTES = 256 * 1024
 _GZIP_ABOVE = 128 * 1024
@@ -71,7 +82,8 @@ async def respond(http: web.BaseRequest, request: Request, service: Service) -> 
     if request.subresource not in ("log", "exec"):
         media_type, request.view = negotiate(http.headers.get(hdrs.ACCEPT, ""), request)
     request.body = request.body or await read_body(http)
-    match await service.serve(request):
+    reply = http[REPLY] = await service.serve(request)
+    match reply:
         case Document(body, code):
             body = await _formatted(request, body, media_type)
             return await _send(http, [body], code, _headers(media_type, request.warnings))
