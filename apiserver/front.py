@@ -2,8 +2,7 @@
 
 from aiohttp import web
 
-from apiplane.api.errors import Forbidden, Subject
-from apiplane.api.request import MASTERS, Request
+from apiplane.api.request import Request
 from apiplane.rest.documents import Documents
 from apiplane.transport.http.responses import respond, respond_with_document
 from apiserver.auth.authentication import Authenticator
@@ -19,12 +18,12 @@ class Front:
         self._documents = Documents(plane.published)
 
     async def handle(self, http: web.BaseRequest, request: Request) -> web.StreamResponse:
-        user = request.user = self._authenticator.identify(http)
+        request.user = self._authenticator.identify(http)
         if not request.resource and self._health.serves(request):
             return await self._health.respond(request)
-        if MASTERS not in user.groups:
-            subject = request.subject if request.resource else Subject("", request.path)
-            raise Forbidden.of(subject, f'User "{user.name}" is not in the group {MASTERS}')
+        return await self._plane.gate.guard(http, request, self._serve)
+
+    async def _serve(self, http: web.BaseRequest, request: Request) -> web.StreamResponse:
         if request.resource:
             if extension := await self._plane.aggregation.route(request):
                 return await extension.respond(http, request)

@@ -11,7 +11,13 @@ from apiplane.rest.service import RestService
 from apiplane.storage.etcd import EtcdStore
 from apiserver.admission.namespaces import NamespaceLifecycle
 from apiserver.admission.runtime_classes import RuntimeClasses
+from apiserver.auth.access_reviews import with_access_reviews
 from apiserver.auth.authorization import Authorizer
+from apiserver.auth.gate import Gate
+from apiserver.auth.implied_rights import ImpliedRights
+from apiserver.auth.rbac.aggregated import AggregatedRoles
+from apiserver.auth.rbac.bootstrap import restore_defaults
+from apiserver.auth.rbac.escalation import Escalation
 from apiserver.bootstrap import create_first_objects
 from apiserver.crds.naming import Naming
 from apiserver.crds.registry import Registry
@@ -35,7 +41,9 @@ class Plane:
             builtin_catalog(store.storage, ranges), credentials.extension_ca
         )
         runtimes = RuntimeClasses(store.storage("node.k8s.io", "runtimeclasses"))
-        self.rest = RestService(catalog, [NamespaceLifecycle(self._namespaces), runtimes])
+        catalog = with_access_reviews(catalog, self.authorizer)
+        rights = [ImpliedRights(self.authorizer), Escalation(self.authorizer)]
+        self.rest = RestService(catalog, [NamespaceLifecycle(self._namespaces), *rights, runtimes])
         self.client = local_client(self.rest)
         services = ServiceResolver(
             store.storage("", "services"), store.storage("discovery.k8s.io", "endpointslices")
@@ -44,6 +52,8 @@ class Plane:
         self.registry = Registry(store, self.rest, self.webhooks)
         self._naming = Naming(storage_of(store, DEFINITIONS), self.client)
         self.aggregation = Aggregation(store, self.rest, credentials)
+        self.gate = Gate(self.authorizer, self.aggregation)
+        self.aggregated_roles = AggregatedRoles(store, self.rest, self.authorizer.grants.roles)
 
     def published(self) -> Sequence[Published]:
         """Every group version, those of extensions included."""
@@ -52,8 +62,10 @@ class Plane:
     @asynccontextmanager
     async def running(self, port: int) -> AsyncIterator[None]:
         try:
-            async with background(self._naming.run()):
+            async with background(self._naming.run(), self.gate.end_revoked_streams()):
                 await create_first_objects(self.store, self.client, self._ranges, port)
+                await restore_defaults(self.store, self.client)
+                await self.aggregated_roles.write_all()
                 async with self.aggregation.running():
                     yield
         finally:

@@ -6,7 +6,7 @@ from itertools import compress
 from apiplane.api.errors import BadRequest
 from apiplane.api.objects import decode
 from apiplane.api.request import Request
-from apiplane.api.selectors import Selector, parse_field_selector, parse_label_selector
+from apiplane.api.selectors import Requirement, Selector, parse_field_selector, parse_label_selector
 from apiplane.api.tasks import paced
 from apiplane.rest.forms import require_readable, served_bodies
 from apiplane.rest.resource import Resource
@@ -22,7 +22,7 @@ class Selection:
         self._labels = parse_label_selector(request.options.label_selector)
         fields = parse_field_selector(request.options.field_selector)
         if request.name:
-            fields = Selector(fields + parse_field_selector(f"{_NAME}={request.name}"))
+            fields = Selector((*fields, Requirement(_NAME, "=", frozenset([request.name]))))
         for requirement in fields:
             if requirement.key not in (known := (*_KEY_FIELDS, *resource.selectable_fields)):
                 raise BadRequest(

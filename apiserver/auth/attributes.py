@@ -4,9 +4,19 @@ from typing import Self
 
 from msgspec import Struct
 
-from apiplane.api.errors import Forbidden, Subject
+from apiplane.api import names
+from apiplane.api.errors import BadRequest, Forbidden, Subject
 from apiplane.api.request import Request, User
 from apiplane.api.selectors import parse_field_selector
+
+
+def _selected_name(selector: str) -> str:
+    """The one object to which a field selector confines a list or a watch, if it does."""
+    try:
+        name = parse_field_selector(selector).exact("metadata.name")
+    except BadRequest:
+        return ""
+    return "" if names.path_segment(name) else name
 
 
 class Attributes(Struct, frozen=True, gc=False):
@@ -30,7 +40,7 @@ class Attributes(Struct, frozen=True, gc=False):
             # A namespace counts as being inside itself.
             namespace = name
         if request.options.field_selector and not name and verb in ("list", "watch"):
-            name = parse_field_selector(request.options.field_selector).exact("metadata.name")
+            name = _selected_name(request.options.field_selector)
         return cls(verb, request.group, resource, request.subresource, namespace, name)
 
     @property

@@ -40,10 +40,13 @@ class Authorizer:
         """
         if MASTERS in user.groups:
             return
-        recent = time.monotonic() - self._fence.current_at < MAX_STALENESS
-        if not recent or self.grants.find(user, asked) is None:
+        if self.staleness() > MAX_STALENESS or self.grants.find(user, asked) is None:
             await self.refresh()
             self.require(user, asked)
+
+    def staleness(self) -> float:
+        """Seconds since this replica last knew that it had missed no change."""
+        return time.monotonic() - self._fence.current_at
 
     async def refresh(self) -> None:
         """Wait until every change to roles and bindings made before this call counts."""

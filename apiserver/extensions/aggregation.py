@@ -55,6 +55,11 @@ class Aggregation:
             await self._check_namespace(extension, request)
         return extension
 
+    async def would_create(self, request: Request) -> bool:
+        """Whether an apply is for an extension, and names an object that it does not have."""
+        extension = await self.route(request)
+        return extension is not None and not await _exists(extension, request)
+
     async def _check_namespace(self, extension: Extension, request: Request) -> None:
         """Done here, so that no extension has to."""
         if request.verb != "create" and not is_apply(request):

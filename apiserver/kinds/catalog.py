@@ -6,6 +6,7 @@ from apiplane.api.objects import join_api_version
 from apiplane.rest.catalog import Catalog
 from apiplane.rest.resource import Resource
 from apiplane.schema.builtin import BuiltInResource, builtin_resources, builtin_schema
+from apiserver.auth import access_reviews
 from apiserver.crds.behavior import CustomResourceDefinition
 from apiserver.kinds import aggregation, core, network, pods, policy, storage, workloads
 from apiserver.kinds.base import BuiltIn, Storages
@@ -13,6 +14,7 @@ from apiserver.kinds.network.allocation import ServiceRanges
 from apiserver.kinds.network.services import Service
 
 KINDS: Mapping[tuple[str, str], type[BuiltIn]] = {
+    **access_reviews.KINDS,
     **aggregation.KINDS,
     **core.KINDS,
     **network.KINDS,

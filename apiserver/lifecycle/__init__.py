@@ -26,6 +26,7 @@ class Lifecycle:
             GarbageCollector(plane.store, inventory),
             NamespaceCleaner(plane.store, inventory),
             DefinitionCleaner(plane.store, inventory),
+            plane.aggregated_roles,
         )
 
     async def run_when_elected(self) -> None:

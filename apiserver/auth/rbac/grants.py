@@ -1,5 +1,6 @@
 """Which roles each user and group holds, and where. It never lags the cache."""
 
+import asyncio
 from collections.abc import Callable, Iterator
 
 from apiplane.api.request import User
@@ -7,7 +8,7 @@ from apiplane.storage.cache import CachedStorage
 from apiplane.storage.contract import Change
 from apiplane.storage.record import Key, Record
 from apiserver.auth.attributes import Attributes, Decision
-from apiserver.auth.rbac.rules import Role
+from apiserver.auth.rbac.roles import Roles
 from apiserver.kinds.policy.rbac import GROUP
 
 CLUSTER = ""
@@ -26,11 +27,14 @@ def role_key(namespace: str, kind: str, name: str) -> Key:
 
 class Grants:
     def __init__(self, storages: Callable[[str, str], CachedStorage]) -> None:
-        self.roles: dict[Key, Role] = {}
+        roles = storages(GROUP, "roles"), storages(GROUP, "clusterroles")
+        self.roles = Roles(*roles)
+        self.narrowed = asyncio.Event()
+        """Set by each change that may have taken a right away."""
         self._of_users: dict[_Place, _Held] = {}
         self._of_groups: dict[_Place, _Held] = {}
-        for plural in ("roles", "clusterroles"):
-            storages(GROUP, plural).subscribe(self._role_changed)
+        for storage in roles:
+            storage.subscribe(self._note)
         for plural in ("rolebindings", "clusterrolebindings"):
             storages(GROUP, plural).subscribe(self._binding_changed)
 
@@ -61,13 +65,12 @@ class Grants:
                 return next(iter(bindings.values()))
         return None
 
-    def _role_changed(self, change: Change) -> None:
-        if change.after:
-            self.roles[change.key] = Role(change.after.body)
-        else:
-            del self.roles[change.key]
+    def _note(self, change: Change) -> None:
+        if change.before:
+            self.narrowed.set()
 
     def _binding_changed(self, change: Change) -> None:
+        self._note(change)
         for index, place, role, _ in self._entries(change.before):
             held = index[place]
             del held[role][change.key]

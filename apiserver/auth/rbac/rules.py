@@ -1,7 +1,6 @@
 """What the rules of one role allow. No I/O."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import msgspec
 from msgspec import Struct, field
@@ -11,63 +10,52 @@ from apiserver.auth.attributes import Attributes
 ANY = "*"
 
 
-class Rule(Struct, frozen=True, gc=False, rename="camel"):
+class Rule(Struct, frozen=True, gc=False, omit_defaults=True, rename="camel"):
     verbs: frozenset[str] = frozenset()
     api_groups: frozenset[str] = frozenset()
     resources: frozenset[str] = frozenset()
     resource_names: frozenset[str] = frozenset()
     urls: frozenset[str] = field(default=frozenset(), name="nonResourceURLs")
 
-    def has_verb(self, verb: str) -> bool:
-        return verb in self.verbs or ANY in self.verbs
 
-    def has_url(self, path: str) -> bool:
-        return path in self.urls or any(
-            url.endswith(ANY) and path.startswith(url.rstrip(ANY)) for url in self.urls
-        )
+decode_rules = msgspec.json.Decoder(list[Rule]).decode
 
 
-class _Ruled(Struct):
-    rules: list[Rule] | None = None
+def spellings(endpoint: str) -> Sequence[str]:
+    """The entries of `resources` that cover a resource, or a resource/subresource."""
+    _, slash, subresource = endpoint.partition("/")
+    return (endpoint, ANY, f"*/{subresource}") if slash else (endpoint, ANY)
 
 
-_decode = msgspec.json.Decoder(_Ruled).decode
+def url_prefix(url: str) -> str | None:
+    """How the paths begin that an entry of `nonResourceURLs` covers, unless it is exact."""
+    return url.rstrip(ANY) if url.endswith(ANY) else None
 
 
 class Role:
-    """A stored Role or ClusterRole, which is decoded when it is first asked about."""
-
-    def __init__(self, body: bytes) -> None:
-        self.body = body
-
-    @cached_property
-    def rules(self) -> Sequence[Rule]:
-        try:
-            return _decode(self.body).rules or ()
-        except msgspec.DecodeError:
-            return ()
-
-    @cached_property
-    def _by_resource(self) -> dict[str, list[Rule]]:
-        index: dict[str, list[Rule]] = {}
+    def __init__(self, listed: bytes) -> None:
+        self.listed = listed
+        """The rules as a JSON array."""
+        self.rules = decode_rules(listed)
+        self._by_resource: dict[str, list[Rule]] = {}
+        self._on_urls: list[tuple[Rule, tuple[str, ...]]] = []
         for rule in self.rules:
             for resource in rule.resources:
-                index.setdefault(resource, []).append(rule)
-        return index
-
-    @cached_property
-    def _on_urls(self) -> Sequence[Rule]:
-        return [rule for rule in self.rules if rule.urls]
+                self._by_resource.setdefault(resource, []).append(rule)
+            if rule.urls:
+                prefixes = [one for one in map(url_prefix, rule.urls) if one is not None]
+                self._on_urls.append((rule, tuple(prefixes)))
 
     def allows(self, asked: Attributes) -> bool:
-        verb = asked.verb
-        if asked.path is not None:
-            return any(rule.has_verb(verb) and rule.has_url(asked.path) for rule in self._on_urls)
-        spellings: Sequence[str] = (asked.resource, ANY)
-        if asked.subresource:
-            spellings = (asked.endpoint, ANY, f"*/{asked.subresource}")
+        verb, path = asked.verb, asked.path
+        if path is not None:
+            return any(
+                (verb in rule.verbs or ANY in rule.verbs)
+                and (path in rule.urls or path.startswith(prefixes))
+                for rule, prefixes in self._on_urls
+            )
         index = self._by_resource
-        for spelling in spellings:
+        for spelling in spellings(asked.endpoint) if asked.subresource else (asked.resource, ANY):
             for rule in index.get(spelling, ()):
                 if (
                     (verb in rule.verbs or ANY in rule.verbs)
