@@ -1,5 +1,6 @@
 """One call to the API, whichever transport brought it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
@@ -98,6 +99,10 @@ class Request:
     """Whoever serves the request appends here; the transport sends them, with errors too."""
     annotations: dict[str, str] = field(default_factory=dict)
     """For the request's audit events."""
+    deadline: float = math.inf
+    """When the request times out, by the event loop's clock."""
+    of_collection: bool = False
+    """This delete is one of those that a deletecollection comes to."""
 
     @property
     def api_version(self) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from apiplane.api.errors import ApiError, TooLarge
@@ -15,6 +15,7 @@ from apiplane.storage.contract import ABSENT, Stale, Step, Storage
 from apiplane.storage.record import Key, Record
 
 _UNCONTENDED = nullcontext()
+_LONGEST_TURN = 0.25
 
 
 class Plan(NamedTuple):
@@ -25,6 +26,27 @@ class Plan(NamedTuple):
 
 
 Planner = Callable[[Write, Record | None], Awaitable[Plan]]
+
+
+class _Turn:
+    """Holds a lock, but lets others by if the holder waits long, as on a slow webhook."""
+
+    def __init__(self, lock: asyncio.Lock) -> None:
+        self._lock = lock
+
+    async def __aenter__(self) -> None:
+        await self._lock.acquire()
+        self._expiry = asyncio.get_running_loop().call_later(_LONGEST_TURN, self._end)
+        self._held = True
+
+    async def __aexit__(self, *_: object) -> None:
+        self._expiry.cancel()
+        self._end()
+
+    def _end(self) -> None:
+        if self._held:
+            self._held = False
+            self._lock.release()
 
 
 class WriteLoop:
@@ -38,6 +60,7 @@ class WriteLoop:
         warned = len(request.warnings)
         fenced = without_owners = False
         turn = None
+        kept: dict[str, Any] = {}
         while True:
             del request.warnings[warned:]
             resource = self._resolve(request)
@@ -47,10 +70,11 @@ class WriteLoop:
                 resource,
                 dry_run=bool(request.options.dry_run),
                 without_owners=without_owners,
+                kept=kept,
             )
             turn = turn or self._turns.get((storage, key))
             try:
-                async with turn or _UNCONTENDED:
+                async with _Turn(turn) if turn else _UNCONTENDED:
                     record = await storage.guess(key) if key.name else None
                     outcome = await _plan(planner, write, record)
                     committed = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from apiplane.api import names
 from apiplane.api.causes import Cause
@@ -32,6 +32,8 @@ class Write:
     """The object proved too large to store with its managedFields."""
     along: list[Step] = field(default_factory=list)
     """Conditions on, and changes to, other objects. They commit with this one or not at all."""
+    kept: dict[str, Any] = field(default_factory=dict)
+    """Shared by all attempts at one request, for what should not be done or drawn twice."""
 
     async def rely_on(self, storage: Storage, key: Key) -> Record | None:
         """Read another object, and let the write succeed only while that is unchanged."""
@@ -44,7 +46,10 @@ class Admission:
     """A check on the writes of every resource. Either method refuses by raising ApiError."""
 
     async def mutate(self, write: Write) -> None:
-        """May change `write.obj`, before the kind prepares and validates it."""
+        """May change `write.obj`, before the kind prepares and validates it.
+
+        Runs a second time if a webhook then changes the object, and must not repeat its changes.
+        """
 
     async def validate(self, write: Write) -> None:
         """Sees the object as it will be stored."""

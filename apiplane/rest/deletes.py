@@ -60,12 +60,12 @@ async def plan_delete(
         if readable
         else stub(resource, record.key, record.version)
     )
-    for admission in admissions:
-        await admission.mutate(write)
     for name, wanted in preconditions.items():
         if (found := old["metadata"].get(name)) != wanted:
             why = f"Precondition failed: the {name} is {found}, not {wanted}"
             raise Conflict.of(request.subject._replace(kind=resource.kind), why)
+    for admission in admissions:
+        await admission.mutate(write)
     for admission in admissions:
         await admission.validate(write)
     if not readable:

@@ -6,12 +6,13 @@ from dataclasses import replace
 from functools import partial
 
 from apiplane.api.errors import MethodNotAllowed, NotFound
+from apiplane.api.objects import Json
 from apiplane.api.replies import Document, Listing, Reply
 from apiplane.api.request import Request, View
 from apiplane.api.tasks import each_of
 from apiplane.rest import reads
 from apiplane.rest.attempts import Planner, WriteLoop
-from apiplane.rest.behavior import Admission
+from apiplane.rest.behavior import Admission, Write
 from apiplane.rest.catalog import Catalog
 from apiplane.rest.deletes import plan_delete, read_delete_options
 from apiplane.rest.forms import served_bodies, served_body
@@ -83,19 +84,41 @@ class RestService:
         """For a subresource that plans a change to its object in a way of its own."""
         return await self._loop.run(request, planner)
 
+    async def admit(self, request: Request, obj: Json, within: Write | None = None) -> Json:
+        """Admit an object that is posted but not stored, and return it as admission left it.
+
+        `within` is the write that the object leads to, if any.
+        """
+        dry_run = bool(request.options.dry_run)
+        write = Write(request, self.resolve(request), obj=obj, dry_run=dry_run)
+        if within:
+            write.along, write.kept = within.along, within.kept
+        for admission in self.admissions:
+            await admission.mutate(write)
+        for admission in self.admissions:
+            await admission.validate(write)
+        assert write.obj is not None
+        return write.obj
+
     def _deletion(self, request: Request) -> tuple[Request, Planner]:
         request, preconditions = read_delete_options(request)
         return request, partial(plan_delete, self.admissions, preconditions)
 
     async def _delete_collection(self, resource: Resource, request: Request) -> Listing:
         presenter = Presenter(resource, request)
-        template, planner = self._deletion(replace(request, verb="delete", view=View.OBJECT))
+        template, planner = self._deletion(
+            replace(request, verb="delete", view=View.OBJECT, of_collection=True)
+        )
         records, meta = await reads.find_page(resource, request)
         bodies = await served_bodies(resource, [record for record in records if record.body])
 
         async def delete(record: Record) -> None:
-            with suppress(NotFound):
-                await self._loop.run(replace(template, name=record.key.name, warnings=[]), planner)
+            one = replace(template, name=record.key.name, warnings=[])
+            try:
+                with suppress(NotFound):
+                    await self._loop.run(one, planner)
+            finally:
+                request.warnings += one.warnings
 
         await each_of(delete, records)
         return await presenter.many(bodies, meta)

@@ -47,7 +47,7 @@ async def plan_write(admissions: Sequence[Admission], write: Write, record: Reco
     assert obj is not None
     meta = obj["metadata"]
     if old is None:
-        await _identify(resource, request, meta)
+        await _identify(write, meta)
     else:
         _check_preconditions(resource, request, meta, old["metadata"])
         _keep_server_fields(meta, old["metadata"])
@@ -93,18 +93,23 @@ def _propose(write: Write, before: bytes, versions: RecordedVersions | None = No
         write.obj = proposals.propose(resource, request, old, versions)
 
 
-async def _identify(resource: Resource, request: Request, meta: Json) -> None:
+async def _identify(write: Write, meta: Json) -> None:
+    """Each attempt gives the same identity, so what webhooks said of it still holds."""
+    request, kept = write.request, write.kept
     if request.verb != "create" and meta.get("uid"):
         raise Conflict.of(request.subject, f"no object has the uid {meta['uid']}")
     copy_fields({}, meta, proposals.NOT_AT_CREATION)
-    meta["uid"] = str(uuid.uuid4())
-    meta["creationTimestamp"] = timestamp()
+    if "identity" not in kept:
+        kept["identity"] = str(uuid.uuid4()), timestamp()
+    meta["uid"], meta["creationTimestamp"] = kept["identity"]
     if not meta.get("name") and (prefix := meta.get("generateName")):
         for _ in range(_NAME_TRIES):
-            suffix = "".join(random.choices(_SUFFIX_ALPHABET, k=_SUFFIX_LENGTH))
-            meta["name"] = prefix[:_MAX_PREFIX_LENGTH] + suffix
-            if not await resource.storage.guess(Key(request.namespace, meta["name"])):
+            if "suffix" not in kept:
+                kept["suffix"] = "".join(random.choices(_SUFFIX_ALPHABET, k=_SUFFIX_LENGTH))
+            meta["name"] = prefix[:_MAX_PREFIX_LENGTH] + kept["suffix"]
+            if not await write.resource.storage.guess(Key(request.namespace, meta["name"])):
                 break
+            del kept["suffix"]
 
 
 def _check_preconditions(resource: Resource, request: Request, meta: Json, old: Json) -> None:

@@ -107,7 +107,8 @@ class HttpServer:
                 if request.is_long_running:
                     response = await self._handle_stream(http, request)
                 else:
-                    async with asyncio.timeout(self._limits.request):
+                    async with asyncio.timeout(self._limits.request) as limit:
+                        request.deadline = limit.when() or request.deadline
                         response = await self._handler(http, request)
             except Exception as fault:
                 http.error = _explain(http, fault)

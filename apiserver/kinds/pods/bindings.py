@@ -17,7 +17,7 @@ from apiplane.rest.writes import plan_update
 from apiplane.storage.record import Record
 from apiserver.kinds.base import BuiltIn
 from apiserver.kinds.checks import fields, named, one_of, required, run, using
-from apiserver.kinds.pods.orders import accepted, admit, read_order, set_condition
+from apiserver.kinds.pods.orders import accepted, read_order, set_condition
 
 _KIND = ("", "v1", "Binding")
 _RULES = fields(
@@ -56,8 +56,7 @@ async def _bind(request: Request, service: RestService) -> Reply:
         posted["metadata"].pop("uid", None)
 
     async def plan(write: Write, record: Record | None) -> Plan:
-        binding = clone(posted)
-        await admit(service.admissions, write, binding)
+        binding = await service.admit(request, clone(posted), write)
         if found := run(_RULES, binding):
             raise Invalid.of(Subject("", "Binding", name), found)
         if record is None:

@@ -22,7 +22,7 @@ from apiplane.rest.service import RestService
 from apiplane.storage.contract import Scope, Step
 from apiplane.storage.record import Record, encode_document
 from apiserver.kinds.pods.columns import FINISHED_PHASES, holds_true
-from apiserver.kinds.pods.orders import accepted, admit, read_order, set_condition
+from apiserver.kinds.pods.orders import accepted, read_order, set_condition
 
 _KIND = ("policy", "v1", "Eviction")
 _BUDGET_STATUS = Request(
@@ -117,7 +117,7 @@ async def _evict(request: Request, service: RestService) -> Reply:
     request, preconditions = read_delete_options(replace(request, body=options, media_type=JSON))
 
     async def plan(write: Write, record: Record | None) -> Plan:
-        await admit(service.admissions, write, clone(eviction))
+        await service.admit(request, clone(eviction), write)
         if record is None:
             raise NotFound.of(request.subject)
         pod = record.load()

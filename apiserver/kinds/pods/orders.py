@@ -1,6 +1,5 @@
 """What bindings and evictions share: each is an object that is posted to have a pod changed."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from apiplane.api.errors import BadRequest
@@ -9,7 +8,7 @@ from apiplane.api.replies import Document
 from apiplane.api.request import Request
 from apiplane.rest import bodies
 from apiplane.rest.attempts import Plan
-from apiplane.rest.behavior import Admission, Behavior, Write
+from apiplane.rest.behavior import Behavior
 from apiplane.rest.options import check_write_options
 from apiplane.rest.resource import Resource
 from apiplane.rest.writes import settled
@@ -39,15 +38,6 @@ def read_order(resource: Resource, request: Request, kind: tuple[str, str, str])
     if "name" not in order["metadata"]:
         raise BadRequest(f"the {name} must have the name of its pod")
     return order
-
-
-async def admit(admissions: Sequence[Admission], write: Write, order: Json) -> None:
-    """Admission sees the order being created, and not what that does to the pod."""
-    write.obj = order
-    for admission in admissions:
-        await admission.mutate(write)
-    for admission in admissions:
-        await admission.validate(write)
 
 
 def accepted(plan: Plan) -> Plan:
