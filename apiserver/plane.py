@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
+from apiplane.api.errors import BadRequest, NotFound
 from apiplane.api.replies import Reply
 from apiplane.api.request import Request
 from apiplane.api.tasks import background
@@ -10,6 +11,7 @@ from apiplane.rest.published import Published
 from apiplane.rest.service import RestService
 from apiplane.storage.etcd import EtcdStore
 from apiserver.admission.namespaces import NamespaceLifecycle
+from apiserver.admission.pod_security import PodSecurity
 from apiserver.admission.runtime_classes import RuntimeClasses
 from apiserver.auth.access_reviews import with_access_reviews
 from apiserver.auth.authorization import Authorizer
@@ -27,6 +29,7 @@ from apiserver.host.credentials import Credentials
 from apiserver.kinds.catalog import builtin_catalog
 from apiserver.kinds.network.allocation import ServiceRanges
 from apiserver.local import DEFINITIONS, NAMESPACES, local_client, storage_of
+from apiserver.migrate.pointers import point_to_migrate
 from apiserver.webhooks.caller import WebhookCaller
 from apiserver.webhooks.services import ServiceResolver
 
@@ -42,8 +45,11 @@ class Plane:
         )
         runtimes = RuntimeClasses(store.storage("node.k8s.io", "runtimeclasses"))
         catalog = with_access_reviews(catalog, self.authorizer)
+        security = PodSecurity(self._namespaces, store.storage("", "pods"))
         rights = [ImpliedRights(self.authorizer), Escalation(self.authorizer)]
-        self.rest = RestService(catalog, [NamespaceLifecycle(self._namespaces), *rights, runtimes])
+        self.rest = RestService(
+            catalog, [NamespaceLifecycle(self._namespaces), *rights, security, runtimes]
+        )
         self.client = local_client(self.rest)
         services = ServiceResolver(
             store.storage("", "services"), store.storage("discovery.k8s.io", "endpointslices")
@@ -74,7 +80,11 @@ class Plane:
     async def serve(self, request: Request) -> Reply:
         if extension := await self.aggregation.route(request):
             return await extension.serve(request)
-        reply = await self.rest.serve(request)
+        try:
+            reply = await self.rest.serve(request)
+        except (BadRequest, NotFound) as refusal:
+            point_to_migrate(request, refusal)
+            raise
         if request.resource == DEFINITIONS.plural and request.verb in ("create", "update", "patch"):
             # So that whoever defines a kind can use it at once.
             await self._naming.settled()

@@ -12,6 +12,7 @@ COMMANDS = {
     "loadtest": "apiserver.cli.loadtest:loadtest",
     "logs": "apiserver.cli.logs:logs",
     "exec": "apiserver.cli.exec:exec_",
+    "migrate": "apiserver.cli.migrate:migrate",
     "rotate-key": "apiserver.cli.rotate_key:rotate_key",
 }
 

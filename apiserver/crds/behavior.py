@@ -20,6 +20,18 @@ def storage_version(crd: Json) -> str:
     return next((v["name"] for v in crd["spec"].get("versions") or () if v.get("storage")), "")
 
 
+def default_definition(obj: Json) -> None:
+    spec, names = obj["spec"], obj["spec"]["names"]
+    if kind := names["kind"]:
+        names.setdefault("singular", kind.lower())
+        names.setdefault("listKind", f"{kind}List")
+    spec.setdefault("conversion", {"strategy": "None"})
+    if service := dig(spec, "conversion", "webhook", "clientConfig", "service"):
+        service.setdefault("port", _WEBHOOK_PORT)
+    if not obj["status"].get("storedVersions") and (stored := storage_version(obj)):
+        obj["status"]["storedVersions"] = [stored]
+
+
 class CustomResourceDefinition(BuiltIn):
     unconditional_update = False
     any_finalizer = True
@@ -29,15 +41,7 @@ class CustomResourceDefinition(BuiltIn):
     columns = (NAME, Column("Created At", lambda crd: crd["metadata"]["creationTimestamp"], "date"))
 
     def default(self, obj: Json) -> None:
-        spec, names = obj["spec"], obj["spec"]["names"]
-        if kind := names["kind"]:
-            names.setdefault("singular", kind.lower())
-            names.setdefault("listKind", f"{kind}List")
-        spec.setdefault("conversion", {"strategy": "None"})
-        if service := dig(spec, "conversion", "webhook", "clientConfig", "service"):
-            service.setdefault("port", _WEBHOOK_PORT)
-        if not obj["status"].get("storedVersions") and (stored := storage_version(obj)):
-            obj["status"]["storedVersions"] = [stored]
+        default_definition(obj)
 
     def confine(self, obj: Json, old: Json | None, subresource: str) -> None:
         super().confine(obj, old, subresource)

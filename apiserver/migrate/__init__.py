@@ -1,0 +1,1 @@
+"""Turns old definitions and exported objects into manifests that can be applied."""
