@@ -53,6 +53,7 @@ class Extension:
         self._changed = asyncio.Event()
         self._suspected = asyncio.Event()
         self._backend: Backend | None = None
+        self._former_backend: Backend | None = None
         self._availability: Availability | None = None
         self._discovery: Discovery | None = None
         self._openapi = b""
@@ -68,6 +69,19 @@ class Extension:
             self._changed.set()
         elif self.published:
             self._publish(self.published)
+
+    async def present(self, proxy: KeyPair) -> None:
+        """Use a renewed certificate. Calls under way keep theirs, until the renewal after this."""
+        self._proxy = proxy
+        if self._backend and self.endpoint:
+            try:
+                renewed = _connect(self.endpoint, proxy)
+            except ApiError:
+                return  # The endpoint has just changed, and its check will report this.
+            expired, self._former_backend = self._former_backend, self._backend
+            self._backend = renewed
+            if expired:
+                await expired.close()
 
     async def serve(self, request: Request) -> Reply:
         backend = await self._available()
@@ -172,8 +186,9 @@ class Extension:
         self.published = entry
 
     async def _disconnect(self) -> None:
-        backend, self._backend = self._backend, None
-        if backend:
+        backends = self._backend, self._former_backend
+        self._backend = self._former_backend = None
+        for backend in filter(None, backends):
             await backend.close()
 
 

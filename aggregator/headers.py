@@ -21,19 +21,19 @@ _HOP_BY_HOP = frozenset(
 )
 _NOT_THE_CALLERS = ("authorization", "content-length", "expect", "host")
 _IDENTITY_PREFIXES = (front_proxy.PREFIX.lower(), "impersonate-")
-_TOKEN_PROTOCOL = "base64url.bearer.authorization.k8s.io."
+TOKEN_PROTOCOL = "base64url.bearer.authorization.k8s.io."
 
 
-def _listed(headers: MultiMapping[str], name: str) -> list[str]:
+def listed(headers: MultiMapping[str], name: str) -> list[str]:
     return [item.strip() for value in headers.getall(name, ()) for item in value.split(",")]
 
 
 def wants_upgrade(headers: MultiMapping[str]) -> bool:
-    return hdrs.UPGRADE in headers and "upgrade" in map(str.lower, _listed(headers, "Connection"))
+    return hdrs.UPGRADE in headers and "upgrade" in map(str.lower, listed(headers, "Connection"))
 
 
 def end_to_end(headers: MultiMapping[str]) -> CIMultiDict[str]:
-    dropped = _HOP_BY_HOP.union(map(str.lower, _listed(headers, hdrs.CONNECTION)))
+    dropped = _HOP_BY_HOP.union(map(str.lower, listed(headers, hdrs.CONNECTION)))
     return CIMultiDict(pair for pair in headers.items() if pair[0].lower() not in dropped)
 
 
@@ -43,9 +43,9 @@ def upgrading(headers: MultiMapping[str]) -> dict[str, str]:
 
 def forwarded(headers: MultiMapping[str], user: User) -> CIMultiDict[str]:
     sent = CIMultiDict(pair for pair in end_to_end(headers).items() if _may_pass(*pair))
-    protocols = _listed(sent, hdrs.SEC_WEBSOCKET_PROTOCOL)
+    protocols = listed(sent, hdrs.SEC_WEBSOCKET_PROTOCOL)
     sent.popall(hdrs.SEC_WEBSOCKET_PROTOCOL, None)
-    if kept := [name for name in protocols if not name.startswith(_TOKEN_PROTOCOL)]:
+    if kept := [name for name in protocols if not name.startswith(TOKEN_PROTOCOL)]:
         sent[hdrs.SEC_WEBSOCKET_PROTOCOL] = ", ".join(kept)
     sent.extend(list(front_proxy.identity_headers(user)))
     return sent

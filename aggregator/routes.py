@@ -35,6 +35,12 @@ class Routes:
         self._changed = asyncio.Event()
         services.subscribe(self._follow)
 
+    async def present(self, proxy: KeyPair) -> None:
+        """Call extensions with this certificate from now on."""
+        self._proxy = proxy
+        for extension in list(self._extensions.values()):
+            await extension.present(proxy)
+
     def find(self, group: str, version: str) -> Extension | None:
         return self._extensions.get((group, version))
 

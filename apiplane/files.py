@@ -49,6 +49,15 @@ def load_key_pair(context: ssl.SSLContext, pem: bytes) -> None:
         context.load_cert_chain(file.name, password="")
 
 
+def trust_authorities(context: ssl.SSLContext, path: Path) -> None:
+    """Trust the certificates in a file that the user named, whether or not they are roots."""
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    try:
+        context.load_verify_locations(cadata=read_file(path).decode("ascii", "ignore"))
+    except (ssl.SSLError, ValueError):
+        raise SetupError(f"{path} does not hold certificates in PEM") from None
+
+
 @contextlib.contextmanager
 def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
     """Hold a lock file. Without `wait`, raise BlockingIOError if another holds it.

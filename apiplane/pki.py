@@ -36,7 +36,7 @@ class Authority(KeyPair):
 
     @classmethod
     def create(cls, name: str, key_pem: bytes) -> Self:
-        key = _private_key(key_pem)
+        key = private_key(key_pem)
         certificate = (
             _draft(_subject(name), key.public_key(), AUTHORITY_LIFETIME, authority=True)
             .issuer_name(_subject(name))
@@ -67,7 +67,7 @@ class Authority(KeyPair):
         return True
 
     def _sign(self, draft: x509.CertificateBuilder, usage: x509.ObjectIdentifier) -> bytes:
-        key = _private_key(self.key_pem)
+        key = private_key(self.key_pem)
         identifier = x509.AuthorityKeyIdentifier.from_issuer_public_key(key.public_key())
         return (
             draft.issuer_name(x509.load_pem_x509_certificate(self.cert_pem).subject)
@@ -85,13 +85,13 @@ def new_key() -> bytes:
 
 
 def public_key(key_pem: bytes) -> PublicKey:
-    return _private_key(key_pem).public_key()
+    return private_key(key_pem).public_key()
 
 
 def new_request(key_pem: bytes, name: str) -> bytes:
     """A certificate signing request, which proves that its sender holds the key."""
     draft = x509.CertificateSigningRequestBuilder().subject_name(_subject(name))
-    return draft.sign(_private_key(key_pem), hashes.SHA256()).public_bytes(_PEM)
+    return draft.sign(private_key(key_pem), hashes.SHA256()).public_bytes(_PEM)
 
 
 def requested_key(request_pem: bytes) -> PublicKey:
@@ -139,7 +139,7 @@ def renewal_time(cert_pem: bytes) -> datetime:
     return start + (certificate.not_valid_after_utc - start) * 2 / 3
 
 
-def _private_key(key_pem: bytes) -> ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey:
+def private_key(key_pem: bytes) -> ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey:
     try:
         key = serialization.load_pem_private_key(key_pem, password=None)
     except TypeError as error:

@@ -11,14 +11,14 @@ from apiserver.plane import Plane
 
 
 class Front:
-    def __init__(self, plane: Plane, authenticator: Authenticator, health: Health) -> None:
+    def __init__(self, plane: Plane, health: Health, url: str) -> None:
         self._plane = plane
-        self._authenticator = authenticator
+        self._authenticator = Authenticator(plane.tokens, plane.authorizer)
         self._health = health
-        self._documents = Documents(plane.published)
+        self._documents = Documents(plane.published, plane.tokens.accounts.documents(url))
 
     async def handle(self, http: web.BaseRequest, request: Request) -> web.StreamResponse:
-        request.user = self._authenticator.identify(http)
+        await self._authenticator.identify(http, request)
         if not request.resource and self._health.serves(request):
             return await self._health.respond(request)
         return await self._plane.gate.guard(http, request, self._serve)

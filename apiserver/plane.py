@@ -16,10 +16,16 @@ from apiserver.admission.runtime_classes import RuntimeClasses
 from apiserver.auth.access_reviews import with_access_reviews
 from apiserver.auth.authorization import Authorizer
 from apiserver.auth.gate import Gate
+from apiserver.auth.identity_reviews import with_identity_reviews
 from apiserver.auth.implied_rights import ImpliedRights
 from apiserver.auth.rbac.aggregated import AggregatedRoles
 from apiserver.auth.rbac.bootstrap import restore_defaults
 from apiserver.auth.rbac.escalation import Escalation
+from apiserver.auth.settings import AuthenticationSettings
+from apiserver.auth.token_requests import with_token_requests
+from apiserver.auth.tokens.account_keys import AccountKeys
+from apiserver.auth.tokens.accounts import AccountTokens
+from apiserver.auth.tokens.verifier import TokenVerifier
 from apiserver.bootstrap import create_first_objects
 from apiserver.crds.naming import Naming
 from apiserver.crds.registry import Registry
@@ -35,14 +41,25 @@ from apiserver.webhooks.services import ServiceResolver
 
 
 class Plane:
-    def __init__(self, store: EtcdStore, credentials: Credentials, ranges: ServiceRanges) -> None:
+    def __init__(
+        self,
+        store: EtcdStore,
+        credentials: Credentials,
+        ranges: ServiceRanges,
+        authentication: AuthenticationSettings,
+    ) -> None:
         self.store = store
         self._ranges = ranges
         self.authorizer = Authorizer(store)
+        keys = AccountKeys(authentication.accounts, credentials.account_key_path)
+        accounts = AccountTokens(authentication.accounts, keys, store, self.authorizer)
+        self.tokens = TokenVerifier(authentication, accounts)
         self._namespaces = storage_of(store, NAMESPACES)
         catalog = with_certificates(
             builtin_catalog(store.storage, ranges), credentials.extension_ca
         )
+        catalog = with_identity_reviews(catalog, self.tokens, self.authorizer)
+        catalog = with_token_requests(catalog, self.tokens, store.storage)
         runtimes = RuntimeClasses(store.storage("node.k8s.io", "runtimeclasses"))
         catalog = with_access_reviews(catalog, self.authorizer)
         security = PodSecurity(self._namespaces, store.storage("", "pods"))
@@ -68,7 +85,9 @@ class Plane:
     @asynccontextmanager
     async def running(self, port: int) -> AsyncIterator[None]:
         try:
-            async with background(self._naming.run(), self.gate.end_revoked_streams()):
+            async with background(
+                self._naming.run(), self.gate.end_revoked_streams(), self.tokens.run()
+            ):
                 await create_first_objects(self.store, self.client, self._ranges, port)
                 await restore_defaults(self.store, self.client)
                 await self.aggregated_roles.write_all()

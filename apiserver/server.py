@@ -2,10 +2,9 @@
 
 import hashlib
 import ipaddress
-import ssl
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,12 +14,13 @@ from apiplane.api.errors import Unavailable
 from apiplane.api.tasks import background
 from apiplane.storage.etcd import EtcdConfig, EtcdStore
 from apiplane.transport.http.server import HttpServer, listen
-from apiserver.auth.authentication import Authenticator, read_token_file
+from apiserver.auth.settings import AuthenticationSettings
 from apiserver.front import Front
 from apiserver.health import Health
 from apiserver.host.credentials import Credentials
 from apiserver.host.keyring import Keyring
 from apiserver.host.local_etcd import local_etcd
+from apiserver.host.serving import ServingTls, TlsSettings
 from apiserver.kinds.network.allocation import ServiceRanges
 from apiserver.lifecycle import Lifecycle
 from apiserver.plane import Plane
@@ -34,7 +34,8 @@ class Settings:
     etcd: EtcdConfig
     """Without endpoints, the server runs an etcd of its own."""
     service_ranges: ServiceRanges
-    token_file: Path | None = None
+    authentication: AuthenticationSettings = field(default_factory=AuthenticationSettings)
+    tls: TlsSettings = field(default_factory=TlsSettings)
     event_ttl: float = 3600
 
 
@@ -46,14 +47,15 @@ class Serving(NamedTuple):
 @asynccontextmanager
 async def running_server(settings: Settings) -> AsyncIterator[Serving]:
     """Enters when the server is ready, and drains it on leaving."""
-    tokens = read_token_file(settings.token_file) if settings.token_file else {}
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(listen(settings.bind_address, settings.port))
         host, port = listener.getsockname()[:2]
         host = "127.0.0.1" if ipaddress.ip_address(host).is_unspecified else host
-        credentials = Credentials.load(settings.data_dir, [host])
+        credentials = Credentials.load(settings.data_dir, [host, *settings.tls.hosts])
+        url = str(URL.build(scheme="https", host=host, port=port))
+        tls = ServingTls(settings.tls, credentials, url)
         store = await stack.enter_async_context(_open_store(settings))
-        plane = Plane(store, credentials, settings.service_ranges)
+        plane = Plane(store, credentials, settings.service_ranges, settings.authentication)
         await stack.enter_async_context(plane.running(port))
         lifecycle = Lifecycle(plane, settings.event_ttl)
         # A server with an etcd of its own has no replicas, and so need not wait out a lease.
@@ -64,11 +66,11 @@ async def running_server(settings: Settings) -> AsyncIterator[Serving]:
             if server.draining:
                 raise Unavailable("the server is stopping")
 
-        front = Front(plane, Authenticator(tokens), Health(store.fence.wait, not_draining))
+        front = Front(plane, Health(store.fence.wait, not_draining), tls.external_url)
         server = HttpServer(front.handle)
-        await stack.enter_async_context(server.serving(listener, _tls(credentials)))
-        url = str(URL.build(scheme="https", host=host, port=port))
-        yield Serving(url, credentials.write_admin_kubeconfig(url))
+        await stack.enter_async_context(server.serving(listener, tls.context))
+        await stack.enter_async_context(background(tls.run(plane.aggregation.routes.present)))
+        yield Serving(url, tls.announce())
 
 
 @asynccontextmanager
@@ -84,11 +86,3 @@ async def _open_store(settings: Settings) -> AsyncIterator[EtcdStore]:
         store = await stack.enter_async_context(connection)
         keyring.prepare()
         yield store
-
-
-def _tls(credentials: Credentials) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(credentials.serving.cert_path, credentials.serving.key_path)
-    context.load_verify_locations(credentials.cluster_ca.cert_path)
-    context.verify_mode = ssl.CERT_OPTIONAL
-    return context

@@ -103,6 +103,8 @@ class Request:
     """When the request times out, by the event loop's clock."""
     of_collection: bool = False
     """This delete is one of those that a deletecollection comes to."""
+    impersonator: User | None = None
+    """Who really sent the request, if they act as `user`."""
 
     @property
     def api_version(self) -> str:

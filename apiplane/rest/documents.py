@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -35,8 +35,13 @@ def _root_of(entry: Published) -> str:
 
 
 class Documents:
-    def __init__(self, published: Callable[[], Sequence[Published]]) -> None:
-        self._published = published
+    def __init__(
+        self,
+        published: Callable[[], Sequence[Published]],
+        others: Mapping[str, Callable[[], Page]] | None = None,
+    ) -> None:
+        """`others` makes the pages of some more paths."""
+        self._published, self._others = published, others or {}
         self._current: Sequence[Published] | None = None
         self._pages: dict[tuple[str, bool], Page] = {}
         self._groups: discovery.Groups = {}
@@ -47,6 +52,8 @@ class Documents:
     async def get(self, path: str, accept: str) -> Page | None:
         self._refresh()
         path = path.strip("/")
+        if path in self._others:
+            return self._others[path]()
         if path.startswith("openapi/v3/"):
             entry = self._roots.get(path.removeprefix("openapi/v3/"))
             return await self._v3(entry) if entry else None
@@ -83,9 +90,8 @@ class Documents:
                 return {"paths": {p: {"serverRelativeURL": f"/openapi/v3/{p}"} for p in described}}
             case [""]:
                 roots = {*self._roots, *(root.rpartition("/")[0] for root in self._roots)}
-                return {
-                    "paths": [f"/{p}" for p in sorted({"apis", "openapi/v2", "openapi/v3"} | roots)]
-                }
+                roots |= {"apis", "openapi/v2", "openapi/v3", *self._others}
+                return {"paths": [f"/{root}" for root in sorted(roots)]}
         return discovery.resource_list(self._roots[path]) if path in self._roots else None
 
     async def _v3(self, entry: Published) -> Page | None:

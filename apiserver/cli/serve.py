@@ -1,26 +1,21 @@
 """`apiplane serve`."""
 
 import logging
-import re
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from apiserver.cli.flags.authentication import (
+    authentication_flags,
+    authentication_settings,
+    tls_settings,
+)
+from apiserver.cli.flags.formats import FILE, duration
+
 if TYPE_CHECKING:
     from apiserver.server import Serving
-
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-_DURATION_PART = re.compile(r"([0-9]+(?:\.[0-9]+)?)(ms|s|m|h)")
-
-
-def duration(text: str) -> float:
-    """Seconds, from text such as `1m30s`."""
-    if text != "0" and (not text or _DURATION_PART.sub("", text)):
-        raise ValueError(f"{text!r} is not a duration such as 90s or 5m")
-    return sum(float(count) * _UNIT_SECONDS[unit] for count, unit in _DURATION_PART.findall(text))
 
 
 @click.command(context_settings={"show_default": True})
@@ -28,6 +23,8 @@ def duration(text: str) -> float:
     "--data-dir",
     type=click.Path(file_okay=False, path_type=Path),
     default=".data",
+    envvar="APIPLANE_DATA_DIR",
+    show_envvar=True,
     help="Holds certificates, the admin's kubeconfig and the local etcd.",
 )
 @click.option("--secure-port", type=click.IntRange(0, 65535), default=6443, help="0 picks one.")
@@ -39,16 +36,16 @@ def duration(text: str) -> float:
     help="Members of an etcd cluster. Without them, the server runs an etcd of its own.",
 )
 @click.option("--etcd-prefix", default="/apiplane", help="Where in etcd the objects are.")
-@click.option("--etcd-cafile", type=_FILE, help="Verifies etcd's certificate.")
-@click.option("--etcd-certfile", type=_FILE, help="The client certificate for etcd.")
-@click.option("--etcd-keyfile", type=_FILE, help="Its key.")
+@click.option("--etcd-cafile", type=FILE, help="Verifies etcd's certificate.")
+@click.option("--etcd-certfile", type=FILE, help="The client certificate for etcd.")
+@click.option("--etcd-keyfile", type=FILE, help="Its key.")
 @click.option(
     "--etcd-compaction-interval",
     type=duration,
     default="1m",
     help="How often etcd's old revisions are dropped; 0 for never.",
 )
-@click.option("--token-auth-file", type=_FILE, help='Lines of token,user,uid,"group,group".')
+@authentication_flags
 @click.option(
     "--service-cluster-ip-range",
     default="10.96.0.0/16",
@@ -84,7 +81,8 @@ def _server(flags: dict[str, Any]) -> Any:
         flags["secure_port"],
         etcd,
         ServiceRanges.parse(flags["service_cluster_ip_range"], flags["service_node_port_range"]),
-        token_file=flags["token_auth_file"],
+        authentication=authentication_settings(flags),
+        tls=tls_settings(flags),
         event_ttl=flags["event_ttl"],
     )
     return running_server(settings)

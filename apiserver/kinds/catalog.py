@@ -6,7 +6,7 @@ from apiplane.api.objects import join_api_version
 from apiplane.rest.catalog import Catalog
 from apiplane.rest.resource import Resource
 from apiplane.schema.builtin import BuiltInResource, builtin_resources, builtin_schema
-from apiserver.auth import access_reviews
+from apiserver.auth import access_reviews, identity_reviews
 from apiserver.crds.behavior import CustomResourceDefinition
 from apiserver.kinds import aggregation, core, network, pods, policy, storage, workloads
 from apiserver.kinds.base import BuiltIn, Storages
@@ -17,6 +17,7 @@ KINDS: Mapping[tuple[str, str], type[BuiltIn]] = {
     **access_reviews.KINDS,
     **aggregation.KINDS,
     **core.KINDS,
+    **identity_reviews.KINDS,
     **network.KINDS,
     **pods.KINDS,
     **policy.KINDS,

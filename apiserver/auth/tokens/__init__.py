@@ -1,0 +1,1 @@
+"""Bearer tokens: from a file, of ServiceAccounts, and from an OpenID provider."""

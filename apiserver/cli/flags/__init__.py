@@ -1,0 +1,1 @@
+"""The flags of `serve`, a module for each area."""
