@@ -9,7 +9,10 @@ from apiplane.api.request import Request
 from apiplane.api.tasks import background
 from apiplane.rest.published import Published
 from apiplane.rest.service import RestService
+from apiplane.rest.writes import Uninitialized
 from apiplane.storage.etcd import EtcdStore
+from apiserver.admission.initialization import conclude
+from apiserver.admission.initializers import Initializers
 from apiserver.admission.namespaces import NamespaceLifecycle
 from apiserver.admission.pod_security import PodSecurity
 from apiserver.admission.runtime_classes import RuntimeClasses
@@ -64,8 +67,13 @@ class Plane:
         catalog = with_access_reviews(catalog, self.authorizer)
         security = PodSecurity(self._namespaces, store.storage("", "pods"))
         rights = [ImpliedRights(self.authorizer), Escalation(self.authorizer)]
+        initializers = Initializers(
+            store.storage("admissionregistration.k8s.io", "initializerconfigurations"),
+            self.authorizer,
+        )
         self.rest = RestService(
-            catalog, [NamespaceLifecycle(self._namespaces), *rights, security, runtimes]
+            catalog,
+            [NamespaceLifecycle(self._namespaces), *rights, security, runtimes, initializers],
         )
         self.client = local_client(self.rest)
         services = ServiceResolver(
@@ -104,6 +112,8 @@ class Plane:
         except (BadRequest, NotFound) as refusal:
             point_to_migrate(request, refusal)
             raise
+        if type(reply) is Uninitialized:
+            reply = await conclude(self.rest, request, reply)
         if request.resource == DEFINITIONS.plural and request.verb in ("create", "update", "patch"):
             # So that whoever defines a kind can use it at once.
             await self._naming.settled()

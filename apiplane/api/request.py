@@ -59,6 +59,7 @@ class Options(Struct, frozen=True, rename="camel", omit_defaults=True):
     timeout_seconds: int = 0
     allow_watch_bookmarks: bool = False
     send_initial_events: bool | None = None
+    include_uninitialized: bool = False
     include_object: str = ""
     dry_run: tuple[str, ...] = ()
     field_manager: str = ""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from apiplane.api import names
 from apiplane.api.causes import Cause
+from apiplane.api.initializers import is_uninitialized
 from apiplane.api.objects import Json, copy_fields, same
 from apiplane.api.request import Options, Request
 from apiplane.storage.contract import ABSENT, Step, Storage
@@ -34,6 +35,19 @@ class Write:
     """Conditions on, and changes to, other objects. They commit with this one or not at all."""
     kept: dict[str, Any] = field(default_factory=dict)
     """Shared by all attempts at one request, for what should not be done or drawn twice."""
+    handled_by: tuple["Admission", ...] = ()
+    """Mutators that could not tell their own change from the writer's, and so act only once."""
+
+    def is_for(self, plural: str) -> bool:
+        """Whether the object is of this resource of the core group."""
+        return self.request.resource == plural and not self.request.group
+
+    @property
+    def is_forming(self) -> bool:
+        """The object is being created or initialized, so all of it may still change."""
+        if self.obj is None or self.request.subresource:
+            return False
+        return self.old is None or is_uninitialized(self.old)
 
     async def rely_on(self, storage: Storage, key: Key) -> Record | None:
         """Read another object, and let the write succeed only while that is unchanged."""

@@ -5,7 +5,8 @@ from functools import lru_cache
 from apiplane.api import causes
 from apiplane.api.encoding import load_json, load_yaml
 from apiplane.api.errors import BadRequest, Invalid, Subject
-from apiplane.api.objects import Json, clone, copy_fields, timestamp
+from apiplane.api.initializers import drop_if_done, is_uninitialized
+from apiplane.api.objects import Json, clone, copy_fields, dig, timestamp
 from apiplane.api.request import APPLY_PATCH, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, Request
 from apiplane.patch.apply import apply
 from apiplane.patch.json_patch import apply_json_patch, unknown_members
@@ -66,6 +67,10 @@ def propose(
     if request.verb == "create":
         copy_fields({}, obj["metadata"], NOT_AT_CREATION)
     bodies.place(resource, request, obj)
+    if old is not None:
+        _carry_initializers(
+            request, obj, old, named=request.verb == "patch" or is_uninitialized(obj)
+        )
     record_update(old, obj, resource.schema.root, writer, resource.blank)
     return obj
 
@@ -76,9 +81,20 @@ def _applied(resource: Resource, request: Request, old: Json | None, writer: Wri
     if config.get("kind") != resource.kind:
         raise BadRequest(f"the applied object must have the kind {resource.kind}")
     force = bool(request.options.force)
+    named = dig(config, "metadata", "initializers") is not None
     obj = apply(old, config, resource.schema.root, writer, resource.blank, force=force)
     bodies.conform(resource, request, obj, duplicates)
+    if old is not None:
+        _carry_initializers(request, obj, old, named=named)
     return obj
+
+
+def _carry_initializers(request: Request, obj: Json, old: Json, *, named: bool) -> None:
+    """A client that does not know the field leaves it out, and so that must not clear it."""
+    if named and not request.subresource:
+        drop_if_done(obj["metadata"])
+    else:
+        copy_fields(old["metadata"], obj["metadata"], ("initializers",))
 
 
 def _patched(resource: Resource, request: Request, obj: Json) -> Json:

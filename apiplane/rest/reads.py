@@ -24,7 +24,7 @@ class Found(NamedTuple):
     records: list[Record]
     version: int
     unread: int
-    """How many records of the scope follow the last one found, matching or not."""
+    """How many visible records of the scope follow the last one found, matching or not."""
 
 
 def require_reached(version: int, wanted: int) -> None:
@@ -45,15 +45,18 @@ async def find(
 ) -> Found:
     """The selected records at one version, gathered a part at a time."""
     records: list[Record] = []
+    size = (
+        min(limit, _RECORDS_PER_TURN) if limit and selection.is_whole_scope else _RECORDS_PER_TURN
+    )
     while True:
-        wanted = limit - len(records) if limit and selection.is_whole_scope else _RECORDS_PER_TURN
-        size = min(wanted, _RECORDS_PER_TURN)
         page = await resource.storage.scan(selection.scope, limit=size, after=after, at=at)
         records += await selection.filter(page.records)
+        unread = page.remaining - page.uninitialized * selection.hides_uninitialized
         if limit and len(records) >= limit:
-            return Found(records[:limit], page.version, page.remaining + len(records) - limit)
-        if not page.remaining:
+            return Found(records[:limit], page.version, unread + len(records) - limit)
+        if not unread:
             return Found(records, page.version, 0)
+        size = min(2 * size, _RECORDS_PER_TURN)
         after, at = page.records[-1].key, page.version
         await asyncio.sleep(0)
 

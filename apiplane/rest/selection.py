@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import compress
+from operator import attrgetter
 
 from apiplane.api.errors import BadRequest
 from apiplane.api.objects import decode
@@ -14,6 +15,7 @@ from apiplane.storage.contract import Scope
 from apiplane.storage.record import Record
 
 _NAME, _NAMESPACE = _KEY_FIELDS = ("metadata.name", "metadata.namespace")
+_is_uninitialized = attrgetter("uninitialized")
 
 
 class Selection:
@@ -31,12 +33,17 @@ class Selection:
         self._by_key = Selector(term for term in fields if term.key in _KEY_FIELDS)
         self._by_content = Selector(term for term in fields if term.key not in _KEY_FIELDS)
         self.is_whole_scope = not (self._labels or fields)
+        self.hides_uninitialized = not (
+            request.options.include_uninitialized or request.verb == "deletecollection"
+        )
         namespace = (request.namespace or fields.exact(_NAMESPACE)) if resource.namespaced else ""
         name = fields.exact(_NAME) if namespace or not resource.namespaced else ""
         self.scope = Scope(namespace, name)
 
     async def filter(self, records: Sequence[Record]) -> Sequence[Record]:
         """Those of the scope's records that the selectors match."""
+        if self.hides_uninitialized and any(map(_is_uninitialized, records)):
+            records = [record for record in records if not record.uninitialized]
         if self._by_key:
             records = [record for record in records if self._key_matches(record)]
         if self._labels:

@@ -85,16 +85,20 @@ class _Watcher:
                     yield events
 
     async def _visible(self, changes: Sequence[Change]) -> tuple[list[str], list[Record]]:
-        """An object that starts or stops matching the selectors is ADDED or DELETED."""
+        """An object that starts or stops being selected is ADDED or DELETED."""
         chosen = None
         if not self.selection.is_whole_scope:
             involved = [r for change in changes for r in (change.before, change.after) if r]
             chosen = set(await self.selection.filter([r for r in involved if r.body]))
         types, records = [], []
+        hides = self.selection.hides_uninitialized
         for key, version, before, after in changes:
             if chosen is not None:
                 before = before if before in chosen else None
                 after = after if after in chosen else None
+            elif hides:
+                before = None if before is None or before.uninitialized else before
+                after = None if after is None or after.uninitialized else after
             if after is not None:
                 types.append("ADDED" if before is None else "MODIFIED")
                 records.append(after)

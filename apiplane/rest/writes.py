@@ -3,6 +3,7 @@
 import random
 import uuid
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from apiplane.api import causes, names
 from apiplane.api.errors import AlreadyExists, ApiError, Conflict, Invalid, NotFound, Subject
@@ -29,6 +30,14 @@ _NAME_TRIES = 8
 _MODIFIED = (
     "the object has been modified; please apply your changes to the latest version and try again"
 )
+
+
+@dataclass(slots=True, kw_only=True)
+class Uninitialized(Document):
+    """The reply to a write that stored an uninitialized object."""
+
+    resource: Resource
+    record: Record
 
 
 async def plan_write(admissions: Sequence[Admission], write: Write, record: Record | None) -> Plan:
@@ -229,7 +238,10 @@ async def _plan_put(write: Write, key: Key, expected: int, obj: Json, code: int)
 
     async def reply(record: Record | int | None) -> Document:
         assert isinstance(record, Record)
-        return _show(write, await served_body(resource, record), code)
+        shown = _show(write, await served_body(resource, record), code)
+        if record.uninitialized:
+            return Uninitialized(shown.body, shown.code, resource=resource, record=record)
+        return shown
 
     return Plan(Step(resource.storage, key, expected, document), reply)
 

@@ -90,6 +90,11 @@ class FitsItsClass(Admission):
     def __init__(self, decoders: Mapping[Resource, Callable[[bytes], object]]) -> None:
         self._decoders = decoders
 
+    async def mutate(self, write: Write) -> None:
+        if write.obj is not None:
+            # Only the main server runs initializers: here the field would merely hide the object.
+            write.obj["metadata"].pop("initializers", None)
+
     async def validate(self, write: Write) -> None:
         if write.obj is None:
             return

@@ -6,10 +6,11 @@ import logging
 from bisect import bisect_right
 from collections import Counter, deque
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import islice
 from operator import attrgetter
 
-from sortedcontainers import SortedDict
+from sortedcontainers import SortedDict, SortedSet
 
 from apiplane.api.errors import Expired
 from apiplane.storage.contract import ABSENT, EVERYTHING, Change, Page, Progress, Scope, Storage
@@ -70,6 +71,7 @@ class CachedStorage(Storage):
     def __init__(self, timeline: Timeline) -> None:
         self.timeline = timeline
         self._records: SortedDict[str, Record] = SortedDict()
+        self._uninitialized: SortedSet[str] = SortedSet()
         self._history: list[Change] = []
         self._floor = timeline.start
         self._sleepers: dict[tuple[str, str], set[asyncio.Future[int]]] = {}
@@ -84,17 +86,23 @@ class CachedStorage(Storage):
         return self._records.get(str(key))
 
     def peek_all(self, scope: Scope = EVERYTHING) -> list[Record]:
-        return [self._records[name] for name in self._records.islice(*self._span(scope, None))]
+        span = _span(self._records, scope, None)
+        return [self._records[name] for name in self._records.islice(*span)]
 
     def is_at(self, key: Key, expected: int) -> bool:
         record = self.peek(key)
         return (record.version if record else ABSENT) == expected
 
-    def subscribe(self, subscriber: Callable[[Change], None]) -> None:
+    def subscribe(
+        self, subscriber: Callable[[Change], None], *, uninitialized: bool = False
+    ) -> None:
         """Report each present record now, then each change before any reader can see it.
 
         For indexes that must never lag the cache. A subscriber is quick and does not wait.
+        Unless it asks for them, an `uninitialized` object does not yet exist for it.
         """
+        if not uninitialized:
+            subscriber = partial(_pass_initialized, subscriber)
         self._subscribers.append(subscriber)
         for record in self.peek_all():
             _report(subscriber, Change(record.key, record.version, None, record))
@@ -112,7 +120,7 @@ class CachedStorage(Storage):
         if at is None or at > self.timeline.version:
             await self.fence()
         version = self.timeline.version if at is None else min(at, self.timeline.version)
-        first, end = self._span(scope, after)
+        first, end = _span(self._records, scope, after)
         undone = self._undo(scope, version, str(after or ""))
         current = self._records.islice(first, min(end, first + limit + len(undone)))
         records: Iterable[Record] = map(self._records.__getitem__, current)
@@ -123,7 +131,22 @@ class CachedStorage(Storage):
             records = heapq.merge(kept, restored, key=lambda record: str(record.key))
             total += len(restored) - sum(name in self._records for name in undone)
         page = list(islice(records, limit))
-        return Page(page, version, total - len(page))
+        remaining = total - len(page)
+        if not remaining:
+            return Page(page, version, 0)
+        last = page[-1].key if page else after
+        return Page(page, version, remaining, self._count_uninitialized(scope, last, undone))
+
+    def _count_uninitialized(
+        self, scope: Scope, after: Key | None, undone: Mapping[str, Record | None]
+    ) -> int:
+        first, end = _span(self._uninitialized, scope, after)
+        passed = str(after or "")
+        return (end - first) + sum(
+            bool(record and record.uninitialized) - (name in self._uninitialized)
+            for name, record in undone.items()
+            if name > passed
+        )
 
     async def changes(
         self, scope: Scope, since: int, idle: float
@@ -154,6 +177,10 @@ class CachedStorage(Storage):
             del self._records[name]
         else:
             return
+        if after is not None and after.uninitialized:
+            self._uninitialized.add(name)
+        elif before is not None and before.uninitialized:
+            self._uninitialized.discard(name)
         change = Change(key, version, before, after)
         self._history.append(change)
         self.timeline.charge(self, change)
@@ -166,6 +193,7 @@ class CachedStorage(Storage):
     def refill(self, records: Mapping[str, Record]) -> None:
         """Replace the content after the timeline restarted. Watches from before then expire."""
         previous, self._records = self._records, SortedDict(records)
+        self._uninitialized = SortedSet(name for name in records if records[name].uninitialized)
         self._history = []
         self._floor = self.timeline.start
         for subscriber in self._subscribers:
@@ -185,15 +213,6 @@ class CachedStorage(Storage):
     def forget(self, count: int) -> None:
         self._floor = self._history[count - 1].version
         del self._history[:count]
-
-    def _span(self, scope: Scope, after: Key | None) -> tuple[int, int]:
-        """The positions of the scope's first record beyond `after`, and past its last."""
-        lowest = str(Key(*scope))
-        highest = lowest if scope.name else lowest + _AFTER_ALL_TEXT
-        first = self._records.bisect_left(lowest)
-        if after is not None:
-            first = max(first, self._records.bisect_right(str(after)))
-        return first, max(first, self._records.bisect_right(highest))
 
     def _position_after(self, version: int) -> int:
         if version < self._floor:
@@ -223,6 +242,27 @@ class CachedStorage(Storage):
             sleepers.discard(woken)
             if not sleepers and self._sleepers.get(scope) is sleepers:
                 del self._sleepers[scope]
+
+
+def _span(
+    names: "SortedDict[str, Record] | SortedSet[str]", scope: Scope, after: Key | None
+) -> tuple[int, int]:
+    """The positions of the scope's first name beyond `after`, and past its last."""
+    lowest = str(Key(*scope))
+    highest = lowest if scope.name else lowest + _AFTER_ALL_TEXT
+    first = names.bisect_left(lowest)
+    if after is not None:
+        first = max(first, names.bisect_right(str(after)))
+    return first, max(first, names.bisect_right(highest))
+
+
+def _pass_initialized(subscriber: Callable[[Change], None], change: Change) -> None:
+    if change.after is not None and change.after.uninitialized:
+        change = change._replace(after=None)
+    if change.before is not None and change.before.uninitialized:
+        change = change._replace(before=None)
+    if change.before is not None or change.after is not None:
+        subscriber(change)
 
 
 def _wake(sleepers: Iterable[asyncio.Future[int]], quiet_until: int) -> None:

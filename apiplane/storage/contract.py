@@ -35,6 +35,8 @@ class Page(NamedTuple):
     """The version of the store that the page shows."""
     remaining: int
     """How many records of the scope follow the page."""
+    uninitialized: int = 0
+    """How many of those are uninitialized."""
 
 
 class Change(NamedTuple):

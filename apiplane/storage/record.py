@@ -39,6 +39,7 @@ def encode_document(obj: Json) -> bytes:
 class _Labelled(msgspec.Struct, gc=False):
     name: str
     labels: msgspec.Raw = _NO_LABELS
+    initializers: Any = None
 
 
 class _Outline(msgspec.Struct, gc=False):
@@ -62,18 +63,21 @@ class Record(msgspec.Struct, gc=False, eq=False):
     """Scratch space in which readers keep the last form that they derived."""
     sealed_by: bytes | None = None
     """The key under which the store keeps it encrypted."""
+    uninitialized: bool = False
+    """It has `metadata.initializers`, and so only those who ask for such objects see it."""
 
     @classmethod
     def of(cls, key: Key, version: int, document: bytes) -> "Record":
         """The record for a document from `encode_document`."""
         body = document.replace(_METADATA, b'%b"resourceVersion":"%d",' % (_METADATA, version), 1)
         try:
-            labels = _decode_labels(bytes(_decode_outline(body).metadata.labels))
+            meta = _decode_outline(body).metadata
+            labels = _decode_labels(bytes(meta.labels))
         except (ValueError, RecursionError):
             return cls.unreadable(key, version)
         if len(body) == len(document):
             return cls.unreadable(key, version)
-        return cls(key, version, body, labels)
+        return cls(key, version, body, labels, uninitialized=meta.initializers is not None)
 
     @classmethod
     def unreadable(cls, key: Key, version: int) -> "Record":
@@ -83,7 +87,7 @@ class Record(msgspec.Struct, gc=False, eq=False):
         """The same object under another resourceVersion."""
         stamp = b'"resourceVersion":"%d"'
         body = self.body.replace(stamp % self.version, stamp % version, 1)
-        return Record(self.key, version, body, self.labels)
+        return Record(self.key, version, body, self.labels, uninitialized=self.uninitialized)
 
     def load(self) -> Json:
         """A copy of the object for the caller to keep."""

@@ -42,9 +42,7 @@ def _rejection(pod: Json, why: str) -> Forbidden:
 
 
 def _new_pod(write: Write) -> Json | None:
-    request = write.request
-    is_pod = request.resource == "pods" and not request.group and not request.subresource
-    return write.obj if is_pod and write.old is None else None
+    return write.obj if write.is_for("pods") and write.is_forming else None
 
 
 class RuntimeClasses(Admission):

@@ -9,6 +9,7 @@ from apiplane.controllers.election import Election
 from apiserver.lifecycle.definitions import DefinitionCleaner
 from apiserver.lifecycle.events import expire_events
 from apiserver.lifecycle.garbage import GarbageCollector
+from apiserver.lifecycle.initialization import FailureCleaner
 from apiserver.lifecycle.inventory import Inventory
 from apiserver.lifecycle.namespaces import NamespaceCleaner
 from apiserver.plane import Plane
@@ -26,6 +27,7 @@ class Lifecycle:
             GarbageCollector(plane.store, inventory),
             NamespaceCleaner(plane.store, inventory),
             DefinitionCleaner(plane.store, inventory),
+            FailureCleaner(plane.store, inventory),
             plane.aggregated_roles,
         )
 

@@ -5,7 +5,12 @@ from base64 import b64encode
 
 from apiplane.schema.builtin import builtin_resources, schema_of, table
 
-STORED = [resource for resource in builtin_resources() if "watch" in resource.verbs]
+STORED = [
+    resource
+    for resource in builtin_resources()
+    if "watch" in resource.verbs and resource.version != "v1alpha1"
+]
+"""The stored kinds that kube-apiserver has too."""
 SCHEMA_DEPTH = 2
 
 LEAVES = {
@@ -51,6 +56,7 @@ def populated(api_version, kind, seed=0, *, zeros=False):
             for name, field in table.lookup(held).fields.items()
             # Protobuf has no place for the kind of an object inside another.
             if field.proto or name not in ("apiVersion", "kind")
+            if (held, name) != (table.OBJECT_META, "initializers")
         }
 
     obj = value(table.type_of_kind(api_version, kind), 0)

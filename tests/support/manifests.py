@@ -30,3 +30,23 @@ def widget_crd(group, schema=None, scope="Namespaced", **version):
 
 def widget(group, name, **spec):
     return {"apiVersion": f"{group}/v1", "kind": "Widget", "metadata": {"name": name}, "spec": spec}
+
+
+def pod(name, *resources, **spec):
+    """With a container for each of `resources`, or one that asks for nothing."""
+    spec["containers"] = [container(f"c{n}", each) for n, each in enumerate(resources or [{}])]
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
+
+
+def container(name, resources=None, **fields):
+    return {"name": name, "image": "app:1", "resources": resources or {}, **fields}
+
+
+def resource_quota(name, hard, **spec):
+    meta, spec = {"name": name}, {"hard": hard, **spec}
+    return {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": meta, "spec": spec}
+
+
+def limit_range(name, *limits):
+    meta, spec = {"name": name}, {"limits": list(limits)}
+    return {"apiVersion": "v1", "kind": "LimitRange", "metadata": meta, "spec": spec}

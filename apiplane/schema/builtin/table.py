@@ -1,5 +1,7 @@
 """Reads table.json, which scripts/derive_kinds.py derives from kube-apiserver.
 
+supplement.json, in the same form, adds what Kubernetes has since dropped and we serve.
+
 A type is named as its OpenAPI component is. A field's type is such a name, or one of string,
 bool, int32, int64, float64, bytes and any, after any of these prefixes:
 
@@ -89,9 +91,24 @@ class _Table(Struct):
     types: dict[str, msgspec.Raw]
 
 
+class _Supplement(_Table):
+    fields: dict[str, dict[str, msgspec.Raw]]
+    """More fields for the table's types."""
+
+
+def _read(name: str) -> bytes:
+    return files(__package__).joinpath(name).read_bytes()
+
+
 @cache
 def _table() -> _Table:
-    return msgspec.json.decode(files(__package__).joinpath("table.json").read_bytes(), type=_Table)
+    table = msgspec.json.decode(_read("table.json"), type=_Table)
+    extra = msgspec.json.decode(_read("supplement.json"), type=_Supplement)
+    for name, fields in extra.fields.items():
+        extended = msgspec.json.decode(table.types[name])
+        extended["fields"] |= fields
+        table.types[name] = msgspec.Raw(msgspec.json.encode(extended))
+    return _Table(table.groups | extra.groups, table.kinds | extra.kinds, table.types | extra.types)
 
 
 def group_versions() -> Mapping[str, GroupVersion]:

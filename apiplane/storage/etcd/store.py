@@ -68,15 +68,15 @@ class EtcdStore:
         return self._mirror.cache(resource_path(group, plural))
 
     def subscribe(self, subscriber: Callable[["EtcdStorage", Change], None]) -> None:
-        """`CachedStorage.subscribe` for every resource, present and future."""
+        """`CachedStorage.subscribe` for every resource, present and future, and every object."""
         self._subscribers.append(subscriber)
         for storage in list(self._mirror.caches.values()):
-            storage.subscribe(partial(subscriber, storage))
+            storage.subscribe(partial(subscriber, storage), uninitialized=True)
 
     def _new_storage(self, resource: str) -> "EtcdStorage":
         storage = EtcdStorage(self, resource)
         for subscriber in self._subscribers:
-            storage.subscribe(partial(subscriber, storage))
+            storage.subscribe(partial(subscriber, storage), uninitialized=True)
         return storage
 
     async def _wait_until_loaded(self, timeout: float) -> None:

@@ -43,15 +43,19 @@ def _default_field_reference(holder: Json) -> None:
         holder["fieldRef"].setdefault("apiVersion", "v1")
 
 
+def default_variables(holder: Json) -> None:
+    for variable in holder.get("env", ()):
+        if "valueFrom" in variable:
+            _default_field_reference(variable["valueFrom"])
+
+
 def _default_container(container: Json) -> None:
     fill(container, _CONTAINER)
     if "imagePullPolicy" not in container:
         container["imagePullPolicy"] = default_pull_policy(container.get("image", ""))
     for port in container.get("ports", ()):
         port.setdefault("protocol", "TCP")
-    for variable in container.get("env", ()):
-        if "valueFrom" in variable:
-            _default_field_reference(variable["valueFrom"])
+    default_variables(container)
     for name in PROBES:
         if name in container:
             fill(container[name], _PROBE)
@@ -70,7 +74,7 @@ def _default_projection(source: Json) -> None:
         source["serviceAccountToken"].setdefault("expirationSeconds", 3600)
 
 
-def _default_volume(volume: Json) -> None:
+def default_volume(volume: Json) -> None:
     if len(volume) == 1:
         volume["emptyDir"] = {}
     default_source(volume)
@@ -92,7 +96,7 @@ def default_template(template: Json) -> None:
     for container in all_containers(spec):
         _default_container(container)
     for volume in spec.get("volumes", ()):
-        _default_volume(volume)
+        default_volume(volume)
     round_amounts(spec.get("overhead", {}))
     round_requirements(spec.get("resources", {}))
     if annotations := template["metadata"].get("annotations"):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import ClassVar
 
 from apiplane.api.causes import Cause
+from apiplane.api.initializers import is_uninitialized
 from apiplane.api.objects import Json, copy_fields, timestamp
 from apiplane.rest.behavior import FieldPath, Write
 from apiserver.kinds.base import BuiltIn
@@ -57,6 +58,11 @@ def _initial_status(spec: Json) -> Json:
     return status
 
 
+def _is_initializing(old: Json, subresource: str) -> bool:
+    """No node has seen the pod, so it may change as freely as a new one."""
+    return not subresource and is_uninitialized(old)
+
+
 class Pod(BuiltIn):
     has_generation = True
     returns_deleted = True
@@ -101,6 +107,8 @@ class Pod(BuiltIn):
         if old is None:
             obj["status"] = _initial_status(obj["spec"])
             resolve_label_keys(obj)
+        elif _is_initializing(old, subresource):
+            obj["status"] = obj["status"] | {"qosClass": qos_class(obj["spec"])}
 
     async def reserve(self, write: Write) -> None:
         # Only here can a change to the pod come with a warning.
@@ -116,7 +124,7 @@ class Pod(BuiltIn):
             return
         if subresource != "status":
             yield from check_pod(obj)
-        if old is None:
+        if old is None or _is_initializing(old, subresource):
             yield from check_new_pod(obj)
             return
         yield from check_annotation_changes(obj, old)

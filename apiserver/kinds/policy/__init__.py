@@ -11,6 +11,7 @@ from apiserver.kinds.policy import (
     rbac,
     webhooks,
 )
+from apiserver.kinds.policy.initializers import InitializerConfiguration
 from apiserver.kinds.policy.limits import LimitRange, ResourceQuota
 from apiserver.kinds.policy.priorities import PriorityClass
 from apiserver.kinds.policy.signing_requests import CertificateSigningRequest
@@ -23,6 +24,7 @@ _BY_VERSION: Mapping[str, tuple[type[BuiltIn], ...]] = {
         admission_policies.ValidatingAdmissionPolicy,
         admission_policies.ValidatingAdmissionPolicyBinding,
     ),
+    "admissionregistration.k8s.io/v1alpha1": (InitializerConfiguration,),
     "certificates.k8s.io/v1": (CertificateSigningRequest,),
     "flowcontrol.apiserver.k8s.io/v1": (
         flow_control.FlowSchema,
