@@ -9,6 +9,7 @@ from apiplane.rest.behavior import Admission, Write
 from apiserver.auth.authorization import Attributes, Authorizer
 
 _CERTIFICATES = "certificates.k8s.io"
+_SIGNING_REQUESTS = (_CERTIFICATES, "certificatesigningrequests")
 _SIGNERS_FIELDS = ("certificate", "conditions")
 
 
@@ -27,7 +28,9 @@ class ImpliedRights(Admission):
             return
         if old is None:
             await self._authorizer.confirm(request.user, creation(request))
-        elif request.group == _CERTIFICATES and (verb := _signers_verb(request, obj, old)):
+        elif request.subject[:2] == _SIGNING_REQUESTS and (
+            verb := _signers_verb(request, obj, old)
+        ):
             await self._require_on_signer(request, verb, old["spec"]["signerName"])
 
     async def _require_on_signer(self, request: Request, verb: str, signer: str) -> None:

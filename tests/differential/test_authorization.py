@@ -1,34 +1,38 @@
 """Roles and bindings decide as they do in kube-apiserver."""
 
+import base64
 import itertools
 import random
 
 import pytest
 
+from apiplane import pki
 from tests.support.api import APPLY_PATCH, JSON_PATCH
 from tests.support.differential import Both
 from tests.support.manifests import config_map, fresh_name
 from tests.support.rbac import (
     ALICE,
     GROUP,
+    GROUPS,
+    NAMES,
     REVIEWS,
+    URLS,
+    VERBS,
     binding,
     cluster_role,
+    grant,
     granted_everywhere,
     present,
+    random_rule,
     role,
     rule,
     selecting,
+    some,
 )
 from tests.support.servers import USER_TOKEN
 from tests.support.waiting import eventually
 
 WORDING = ["status.reason", "status.evaluationError"]
-VERBS = ["get", "list", "create", "update", "*"]
-GROUPS = ["", "apps", "*"]
-RESOURCES = ["pods", "pods/log", "pods/*", "*/log", "*/*", "configmaps", "*"]
-URLS = ["/a", "/a/", "/a/*", "/a*", "/a/b", "/b**", "/*/b"]
-NAMES = ["one", "two", "*"]
 
 
 class AsAlice:
@@ -67,24 +71,6 @@ def settle(both):
 
     with present(api, local, wide, *bindings):
         eventually(lambda: allows("near") and allows("far"))
-
-
-def give(both, *rules):
-    granted = role(fresh_name(), *rules)
-    both.create(granted).ok()
-    both.create(binding(fresh_name(), granted)).ok()
-
-
-def some(rng, values, most=2):
-    return rng.sample(values, rng.randint(1, most))
-
-
-def random_rule(rng, urls=False):
-    if urls and rng.random() < 0.3:
-        return {"verbs": some(rng, VERBS), "nonResourceURLs": some(rng, URLS)}
-    made = {"verbs": some(rng, VERBS), "apiGroups": some(rng, GROUPS)}
-    made["resources"] = some(rng, RESOURCES)
-    return made | ({"resourceNames": some(rng, NAMES)} if rng.random() < 0.3 else {})
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -147,7 +133,7 @@ def test_real_calls(both, alice):
     ns = both.namespace
     maps = f"/api/v1/namespaces/{ns}/configmaps"
     both.create(config_map("one"))
-    give(
+    grant(
         both,
         rule("get list watch patch deletecollection", "configmaps", names="one new"),
         rule("get", "namespaces */status"),
@@ -187,7 +173,7 @@ def test_real_calls(both, alice):
     for _, answer in answers:
         if answer.status == 403 and "cannot" in answer.theirs.json["message"]:
             assert answer.json["message"] == answer.theirs.json["message"]
-    give(
+    grant(
         both, rule("create", "configmaps", names="new"), rule("create", "*", "coordination.k8s.io")
     )
     user = alice()
@@ -198,7 +184,7 @@ def test_real_calls(both, alice):
 
 def test_every_write_verb_is_held_to_the_writers_rights(both, alice):
     own, more = rule("get", "pods"), rule("get", "secrets")
-    give(both, own, rule("create get update patch", "roles rolebindings", GROUP))
+    grant(both, own, rule("create get update patch", "roles rolebindings", GROUP))
     both.create(role("strong", more))
     both.create(binding("strong", role("strong"), {"kind": "User", "name": "bob"}))
     user, adding = alice(), [{"op": "add", "path": "/rules/-", "value": more}]
@@ -230,7 +216,7 @@ def test_every_write_verb_is_held_to_the_writers_rights(both, alice):
 
 def test_bind_and_escalate(both, alice):
     more = rule("get", "secrets")
-    give(
+    grant(
         both,
         rule("create update patch", "roles rolebindings", GROUP),
         rule("escalate", "roles", GROUP, "chosen"),
@@ -293,7 +279,7 @@ def test_default_roles_and_bindings(both):
 
 
 def test_rules_review(both, alice):
-    give(both, rule("get", "pods", names="one"), rule("list", "deployments", "apps"))
+    grant(both, rule("get", "pods", names="one"), rule("list", "deployments", "apps"))
     both.create(binding("dangling", role("missing")))
     lists = ["status.resourceRules", "status.nonResourceRules"]
     path, user = f"{REVIEWS}/selfsubjectrulesreviews", alice()
@@ -334,3 +320,32 @@ def test_malformed_reviews(both):
         both.post(path, {"metadata": {"uid": "1"}, "spec": specs[4], "status": {"denied": True}})
         both.get(path)
     assert statuses == {201, 422}
+
+
+def test_approving_and_signing_take_a_right_to_the_signer(both, alice):
+    group, signer = "certificates.k8s.io", f"{both.group}/mine"
+    request = base64.b64encode(pki.new_request(pki.new_key(), "someone")).decode()
+    signing = {
+        "apiVersion": f"{group}/v1",
+        "kind": "CertificateSigningRequest",
+        "metadata": {"name": both.namespace},
+        "spec": {"request": request, "signerName": signer, "usages": ["client auth"]},
+    }
+
+    def decide(subresource, *conditions):
+        change = {"status": {"conditions": [{"type": one, "status": "True"} for one in conditions]}}
+        user = alice()
+        path = both.ours.path(signing, subresource)
+        return [side.patch(path, change).status for side in (user.ours, user.theirs)]
+
+    for api in (both.ours, both.theirs):
+        api.create(signing).ok()
+    with granted_everywhere(both, rule("patch", "*/approval */status", group)):
+        assert decide("approval", "Approved") == [403, 403]
+        with granted_everywhere(both, rule("approve", "signers", group, f"{both.group}/*")):
+            assert decide("approval", "Approved") == [200, 200]
+            assert decide("status", "Approved", "Failed") == [403, 403]
+        with granted_everywhere(both, rule("sign", "signers", group, signer)):
+            assert decide("status", "Approved", "Failed") == [200, 200]
+    for api in (both.ours, both.theirs):
+        api.delete(signing).ok()

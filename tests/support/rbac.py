@@ -7,6 +7,11 @@ from tests.support.manifests import fresh_name
 GROUP = "rbac.authorization.k8s.io"
 REVIEWS = "/apis/authorization.k8s.io/v1"
 ALICE = {"kind": "User", "name": "alice"}
+VERBS = ["get", "list", "create", "update", "*"]
+GROUPS = ["", "apps", "*"]
+RESOURCES = ["pods", "pods/log", "pods/*", "*/log", "*/*", "configmaps", "*"]
+URLS = ["/a", "/a/", "/a/*", "/a*", "/a/b", "/b**", "/*/b"]
+NAMES = ["one", "two", "*"]
 
 
 def rule(verbs, resources, groups="", names=""):
@@ -70,3 +75,15 @@ def present(admin, *manifests):
 def granted_everywhere(admin, *rules):
     granted = cluster_role(fresh_name(), *rules)
     return present(admin, granted, binding(fresh_name(), granted, kind="ClusterRoleBinding"))
+
+
+def some(rng, values, most=2):
+    return rng.sample(values, rng.randint(1, most))
+
+
+def random_rule(rng, urls=False):
+    if urls and rng.random() < 0.3:
+        return {"verbs": some(rng, VERBS), "nonResourceURLs": some(rng, URLS)}
+    made = {"verbs": some(rng, VERBS), "apiGroups": some(rng, GROUPS)}
+    made["resources"] = some(rng, RESOURCES)
+    return made | ({"resourceNames": some(rng, NAMES)} if rng.random() < 0.3 else {})

@@ -15,6 +15,8 @@ from apiserver.auth.rbac.rules import ANY, Role, decode_rules
 from apiserver.kinds.policy.rbac import GROUP
 
 _ROLE_PLURALS = {"Role": "roles", "ClusterRole": "clusterroles"}
+_BINDING_PLURALS = ("rolebindings", "clusterrolebindings")
+_GUARDED = (*_ROLE_PLURALS.values(), *_BINDING_PLURALS)
 _EVERYTHING = encode(
     [
         {"verbs": [ANY], "apiGroups": [ANY], "resources": [ANY]},
@@ -39,7 +41,8 @@ class Escalation(Admission):
 
     async def validate(self, write: Write) -> None:
         if write.request.group == GROUP and write.obj and _needs_checking(write):
-            check = self._check_binding if "roleRef" in write.obj else self._check_role
+            is_binding = write.request.resource in _BINDING_PLURALS
+            check = self._check_binding if is_binding else self._check_role
             await check(write, write.obj)
 
     async def _check_role(self, write: Write, role: Json) -> None:
@@ -98,8 +101,8 @@ def _examples_missing(held: Sequence[Role], rules: bytes, size: int) -> list[str
 
 
 def _needs_checking(write: Write) -> bool:
-    obj, old = write.obj, write.old
-    if obj is None or MASTERS in write.request.user.groups:
+    request, obj, old = write.request, write.obj, write.old
+    if obj is None or request.resource not in _GUARDED or MASTERS in request.user.groups:
         return False
     return old is None or _substance(obj) != _substance(old)
 

@@ -12,6 +12,9 @@ from apiplane.storage.contract import Change
 from apiplane.storage.record import Key, Record
 from apiserver.auth.rbac.rules import Role
 
+_LARGE_BYTES = 64 * 1024
+"""Larger roles are compiled as they arrive, so that no one request has many of them to compile."""
+
 
 class _Aggregation(Struct, rename="camel"):
     cluster_role_selectors: list[Json] = []
@@ -53,6 +56,8 @@ class Roles:
         self._compiled.pop(change.key, None)
         while self._aggregated and not change.key.namespace:
             self._compiled.pop(self._aggregated.pop(), None)
+        if change.after and len(change.after.body) > _LARGE_BYTES:
+            self._compile(change.key)
 
     def _compile(self, key: Key) -> Role | None:
         record = (self._namespaced if key.namespace else self._cluster).peek(key)
