@@ -121,7 +121,9 @@ def test_kubectl(api, kubectl, server, tmp_path):
     hers = [f"--kubeconfig={config}", f"--server={server.url}", f"--token={USER_TOKEN}"]
     hers.append(f"--certificate-authority={server.ca_file}")
     reader = role("reader", rule("get", "pods/log"))
-    listed = "\n".join(map(json.dumps, [reader, binding("reader", reader)]))
+    listed = {"apiVersion": "v1", "kind": "List", "items": [reader, binding("reader", reader)]}
+    for item in listed["items"]:
+        item["metadata"]["namespace"] = api.namespace
     question = [*hers, "auth", "can-i", "get", "pods", "--subresource=log"]
     assert kubectl.run(*question).stdout == "no\n"
     kubectl("auth", "reconcile", "-f", "-", stdin=listed)
