@@ -7,7 +7,7 @@ from functools import partial
 from apiplane.api import causes
 from apiplane.api.causes import Cause
 from apiplane.api.errors import BadRequest, Invalid, Subject
-from apiplane.api.objects import Json, copy_fields, decode, encode
+from apiplane.api.objects import Json, decode, encode
 from apiplane.api.replies import Document, Reply
 from apiplane.api.request import Request, User
 from apiplane.api.selectors import (
@@ -15,13 +15,11 @@ from apiplane.api.selectors import (
     parse_label_selector,
     validate_label_selector,
 )
-from apiplane.api.tasks import weighed
 from apiplane.rest.catalog import Catalog
-from apiplane.rest.options import check_write_options
-from apiplane.rest.proposals import propose
 from apiplane.rest.resource import Subresource
 from apiplane.rest.service import RestService
 from apiserver.auth.authorization import Attributes, Authorizer
+from apiserver.auth.reviews import read_review
 from apiserver.kinds.base import BuiltIn
 
 GROUP = "authorization.k8s.io"
@@ -137,9 +135,6 @@ def with_access_reviews(catalog: Catalog, authorizer: Authorizer) -> Catalog:
 
 
 async def _answer(authorizer: Authorizer, request: Request, service: RestService) -> Reply:
-    check_write_options(request)
-    resource = service.resolve(request)
-    review = await weighed(len(request.body), propose, resource, request, None)
-    copy_fields({}, review["metadata"], ("uid", "creationTimestamp"))
+    review = await read_review(request, service)
     await authorizer.refresh()
-    return Document(encode(_REVIEWS[resource.kind](authorizer, request, review)), 201)
+    return Document(encode(_REVIEWS[review["kind"]](authorizer, request, review)), 201)

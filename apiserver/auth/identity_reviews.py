@@ -4,16 +4,14 @@ from dataclasses import replace
 from functools import partial
 
 from apiplane.api.errors import BadRequest
-from apiplane.api.objects import Json, copy_fields, encode, timestamp
+from apiplane.api.objects import Json, encode, timestamp
 from apiplane.api.replies import Document, Reply
 from apiplane.api.request import Request, User
-from apiplane.api.tasks import weighed
 from apiplane.rest.catalog import Catalog
-from apiplane.rest.options import check_write_options
-from apiplane.rest.proposals import propose
 from apiplane.rest.resource import Subresource
 from apiplane.rest.service import RestService
 from apiserver.auth.authorization import Authorizer
+from apiserver.auth.reviews import read_review
 from apiserver.auth.tokens.proof import Rejected
 from apiserver.auth.tokens.verifier import TokenVerifier
 from apiserver.kinds.base import BuiltIn
@@ -35,20 +33,13 @@ def with_identity_reviews(
     )
 
 
-async def _posted(request: Request, service: RestService) -> Json:
-    check_write_options(request)
-    review = await weighed(len(request.body), propose, service.resolve(request), request, None)
-    copy_fields({}, review["metadata"], ("uid", "creationTimestamp"))
-    return review
-
-
 def _user_info(user: User) -> Json:
     info = {"username": user.name, "uid": user.uid, "groups": user.groups, "extra": user.extra}
     return {name: value for name, value in info.items() if value}
 
 
 async def _review_self(request: Request, service: RestService) -> Reply:
-    review = await _posted(request, service)
+    review = await read_review(request, service)
     review["metadata"] = {"creationTimestamp": timestamp()}
     review["status"] = {"userInfo": _user_info(request.user)}
     return Document(encode(review), 201)
@@ -57,7 +48,7 @@ async def _review_self(request: Request, service: RestService) -> Reply:
 async def _review_token(
     tokens: TokenVerifier, authorizer: Authorizer, request: Request, service: RestService
 ) -> Reply:
-    review = await _posted(request, service)
+    review = await read_review(request, service)
     if not (token := review["spec"].get("token")):
         raise BadRequest("a TokenReview needs spec.token")
     wanted = review["spec"].get("audiences") or tokens.api_audiences
