@@ -60,6 +60,10 @@ class Extension:
         self._openapi_due = 0.0
         self._in_flight = 0
 
+    @property
+    def is_available(self) -> bool:
+        return self._availability is PASSED
+
     def follow(self, service: Json) -> None:
         """Take a newer version of the APIService."""
         self.service = service

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Awaitable, Callable, Container, Sequence
+from collections.abc import Awaitable, Callable, Container, Iterator, Sequence
 
 from aggregator.availability import Availability
 from aggregator.extension import Extension
@@ -40,6 +40,9 @@ class Routes:
         self._proxy = proxy
         for extension in list(self._extensions.values()):
             await extension.present(proxy)
+
+    def __iter__(self) -> Iterator[Extension]:
+        return iter(self._extensions.values())
 
     def find(self, group: str, version: str) -> Extension | None:
         return self._extensions.get((group, version))

@@ -4,29 +4,37 @@ from aiohttp import web
 
 from apiplane.api.request import Request
 from apiplane.rest.documents import Documents
+from apiplane.transport.http.exchange import Exchange
 from apiplane.transport.http.responses import respond, respond_with_document
 from apiserver.auth.authentication import Authenticator
 from apiserver.health import Health
+from apiserver.operations import Operations
 from apiserver.plane import Plane
 
 
 class Front:
-    def __init__(self, plane: Plane, health: Health, url: str) -> None:
+    def __init__(self, plane: Plane, health: Health, operations: Operations, url: str) -> None:
         self._plane = plane
         self._authenticator = Authenticator(plane.tokens, plane.authorizer)
         self._health = health
+        self._flow, self._metrics = operations.flow, operations.metrics
         self._documents = Documents(plane.published, plane.tokens.accounts.documents(url))
 
-    async def handle(self, http: web.BaseRequest, request: Request) -> web.StreamResponse:
+    async def handle(self, http: Exchange, request: Request) -> web.StreamResponse:
         await self._authenticator.identify(http, request)
         if not request.resource and self._health.serves(request):
+            http.authorized()
             return await self._health.respond(request)
         return await self._plane.gate.guard(http, request, self._serve)
 
-    async def _serve(self, http: web.BaseRequest, request: Request) -> web.StreamResponse:
-        if request.resource:
-            if extension := await self._plane.aggregation.route(request):
-                return await extension.respond(http, request)
-            return await respond(http, request, self._plane)
-        await self._plane.store.fence.wait()
-        return await respond_with_document(http, request, self._documents)
+    async def _serve(self, http: Exchange, request: Request) -> web.StreamResponse:
+        http.authorized()
+        with self._flow.admit(http, request):
+            if request.resource:
+                if extension := await self._plane.aggregation.route(request):
+                    return await extension.respond(http, request)
+                return await respond(http, request, self._plane)
+            if self._metrics.serves(request):
+                return await self._metrics.respond()
+            await self._plane.store.fence.wait()
+            return await respond_with_document(http, request, self._documents)

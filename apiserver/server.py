@@ -23,6 +23,7 @@ from apiserver.host.local_etcd import local_etcd
 from apiserver.host.serving import ServingTls, TlsSettings
 from apiserver.kinds.network.allocation import ServiceRanges
 from apiserver.lifecycle import Lifecycle
+from apiserver.operations import OperationSettings, operating
 from apiserver.plane import Plane
 
 
@@ -36,6 +37,7 @@ class Settings:
     service_ranges: ServiceRanges
     authentication: AuthenticationSettings = field(default_factory=AuthenticationSettings)
     tls: TlsSettings = field(default_factory=TlsSettings)
+    operations: OperationSettings = field(default_factory=OperationSettings)
     event_ttl: float = 3600
 
 
@@ -56,6 +58,7 @@ async def running_server(settings: Settings) -> AsyncIterator[Serving]:
         tls = ServingTls(settings.tls, credentials, url)
         store = await stack.enter_async_context(_open_store(settings))
         plane = Plane(store, credentials, settings.service_ranges, settings.authentication)
+        operations = stack.enter_context(operating(plane, settings.operations))
         await stack.enter_async_context(plane.running(port))
         lifecycle = Lifecycle(plane, settings.event_ttl)
         # A server with an etcd of its own has no replicas, and so need not wait out a lease.
@@ -66,8 +69,8 @@ async def running_server(settings: Settings) -> AsyncIterator[Serving]:
             if server.draining:
                 raise Unavailable("the server is stopping")
 
-        front = Front(plane, Health(store.fence.wait, not_draining), tls.external_url)
-        server = HttpServer(front.handle)
+        front = Front(plane, Health(store.fence.wait, not_draining), operations, tls.external_url)
+        server = HttpServer(front.handle, operations.observers)
         await stack.enter_async_context(server.serving(listener, tls.context))
         await stack.enter_async_context(background(tls.run(plane.aggregation.routes.present)))
         yield Serving(url, tls.announce())

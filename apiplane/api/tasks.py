@@ -1,21 +1,30 @@
 """Shares the event loop: gives lasting tasks an owner, and keeps long work from holding it."""
 
 import asyncio
-import time
+import heapq
+import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from itertools import islice
+from contextvars import ContextVar
+from itertools import count, islice
+from time import monotonic, thread_time
 from typing import Any, TypeVar
+
+from apiplane.api.errors import TooLarge
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _TURN = 0.004
 _AT_ONCE = 100
-_HEAVY_BYTES = 128 * 1024
-# One thread: more would share the interpreter's lock, and only add to the peak of memory.
-_side_thread = ThreadPoolExecutor(1, "heavy")
+HEAVY_BYTES = 128 * 1024
+MAX_CPU_SECONDS = 20.0
+_MAX_SECONDS_ON_LOOP = 0.01
+# A user has one at a time. More would only share the interpreter's lock, and add to the memory.
+_side_threads = ThreadPoolExecutor(2, "heavy")
+_tickets = count()
+_party: ContextVar[tuple[str, int]] = ContextVar("party", default=("", 0))
 
 
 @asynccontextmanager
@@ -41,20 +50,13 @@ async def background(*jobs: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
 async def paced(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`map`, which lets other tasks run every few milliseconds."""
     results = []
-    pause_at = time.monotonic() + _TURN
+    pause_at = monotonic() + _TURN
     for item in items:
         results.append(function(item))
-        if time.monotonic() > pause_at:
+        if monotonic() > pause_at:
             await asyncio.sleep(0)
-            pause_at = time.monotonic() + _TURN
+            pause_at = monotonic() + _TURN
     return results
-
-
-async def weighed(size: int, function: Callable[..., Result], *arguments: Any) -> Result:
-    """Call a function whose work grows with `size` bytes: on a side thread, if they are many."""
-    if size < _HEAVY_BYTES:
-        return function(*arguments)
-    return await asyncio.get_running_loop().run_in_executor(_side_thread, function, *arguments)
 
 
 async def each_of(function: Callable[[Item], Awaitable[object]], items: Iterable[Item]) -> None:
@@ -65,3 +67,104 @@ async def each_of(function: Callable[[Item], Awaitable[object]], items: Iterable
         errors += [result for result in results if isinstance(result, BaseException)][:1]
     if errors:
         raise errors[0]
+
+
+def work_for(party: str) -> None:
+    """From now on, this task's heavy work waits behind that of the party's earlier requests."""
+    _party.set((party, next(_tickets)))
+
+
+class _Interrupted(BaseException):
+    """Unwinds a call that must move to a side thread, or whose result nobody wants."""
+
+
+class _Job:
+    def __init__(self) -> None:
+        self.abandoned = False
+        self.deadline = 0.0
+
+    def run(self, function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
+        self.deadline, _here.job = thread_time() + MAX_CPU_SECONDS, self
+        checkpoint()
+        return function(*arguments)
+
+
+class _Thread(threading.local):
+    leave_at = 0.0
+    """On the event loop, while a weighed call runs."""
+    job: _Job | None = None
+
+
+_here = _Thread()
+_LaneKey = tuple[asyncio.AbstractEventLoop, str]
+_lanes: dict[_LaneKey, list[tuple[int, int, asyncio.Future[None]]]] = {}
+"""For each party with a call running, those that wait. The oldest request's goes next, so that
+few requests are half done and holding decoded objects."""
+
+
+def checkpoint(*, heavy: bool = False) -> None:
+    """For work that its input's size does not foretell. `heavy` says that the next step is long.
+
+    Within a weighed call, this may end the call: what it has changed so far must be harmless.
+    """
+    if job := _here.job:
+        if job.abandoned:
+            raise _Interrupted
+        if thread_time() > job.deadline:
+            raise TooLarge(f"the request needs more than {MAX_CPU_SECONDS:g} seconds of computing")
+    elif (leave_at := _here.leave_at) and (heavy or monotonic() > leave_at):
+        raise _Interrupted
+
+
+async def weighed(size: int, function: Callable[..., Result], *arguments: Any) -> Result:
+    """Call a function whose work grows with `size` bytes: on a side thread, if they are many.
+
+    A call that a `checkpoint` finds too slow for the event loop starts again on a side thread.
+    """
+    if size < HEAVY_BYTES:
+        _here.leave_at = monotonic() + _MAX_SECONDS_ON_LOOP
+        try:
+            return function(*arguments)
+        except _Interrupted:
+            pass
+        finally:
+            _here.leave_at = 0.0
+    return await _on_side_thread(function, arguments)
+
+
+async def _on_side_thread(function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
+    loop, (party, ticket) = asyncio.get_running_loop(), _party.get()
+    key = loop, party
+    if key in _lanes:
+        turn: asyncio.Future[None] = loop.create_future()
+        heapq.heappush(_lanes[key], (ticket, next(_tickets), turn))
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():
+                _pass_on(key)
+            raise
+    else:
+        _lanes[key] = []
+    job = _Job()
+    running = loop.run_in_executor(_side_threads, job.run, function, arguments)
+    # The turn lasts until the thread is free, or hanging up would win a party a second thread.
+    running.add_done_callback(lambda done: _finish(key, done))
+    try:
+        return await asyncio.shield(running)
+    finally:
+        job.abandoned = True
+        del running  # An error's traceback holds this frame, and would so hold itself.
+
+
+def _finish(key: _LaneKey, done: asyncio.Future[Any]) -> None:
+    done.exception()
+    _pass_on(key)
+
+
+def _pass_on(key: _LaneKey) -> None:
+    while _lanes[key]:
+        if not (turn := heapq.heappop(_lanes[key])[-1]).cancelled():
+            turn.set_result(None)
+            return
+    del _lanes[key]

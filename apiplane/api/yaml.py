@@ -14,6 +14,7 @@ from yaml.events import AliasEvent, CollectionEndEvent, MappingStartEvent, Scala
 from apiplane.api.encoding import MAX_BODY_BYTES, MAX_DEPTH, check_depth, narrow_number, too_deep
 from apiplane.api.errors import BadRequest
 from apiplane.api.objects import decode, encode
+from apiplane.api.tasks import HEAVY_BYTES, checkpoint
 
 _WORDS: dict[str, bool | None] = {
     spelling: value
@@ -24,6 +25,7 @@ _WORDS: dict[str, bool | None] = {
 _INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO]?[0-7]+|0|[1-9][0-9]{0,19})")
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
+_VALUES_PER_CHECKPOINT = 512
 _TAG = "tag:yaml.org,2002:"
 _TYPED_TAGS = {_TAG + name for name in ("bool", "float", "int", "null")}
 
@@ -60,7 +62,7 @@ class _Reader:
         self._next = yaml.parse(data, yaml.CSafeLoader).__next__
         self._duplicates = duplicates
         self._anchors: dict[str, Any] = {}
-        self._copied = 0
+        self._copied = self._values = 0
         self._path: list[str] = []
 
     def documents(self) -> list[Any]:
@@ -71,6 +73,9 @@ class _Reader:
         return [document for document in found if document is not None]
 
     def _value(self, event: Any) -> Any:
+        self._values += 1
+        if not self._values % _VALUES_PER_CHECKPOINT:
+            checkpoint()
         if type(event) is ScalarEvent:
             value = _scalar(event)
         elif type(event) is AliasEvent:
@@ -92,6 +97,7 @@ class _Reader:
         self._copied += len(encoded)
         if self._copied > MAX_BODY_BYTES:
             raise ValueError(f"its aliases expand to more than {MAX_BODY_BYTES} bytes")
+        checkpoint(heavy=self._copied > HEAVY_BYTES)
         value = decode(encoded)
         check_depth(value, encoded)
         return value

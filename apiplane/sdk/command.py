@@ -1,7 +1,6 @@
 """The command line of every extension server."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ import click
 from apiplane.api.apiservice import MAX_CERTIFICATE_SECONDS, Address
 from apiplane.api.errors import ApiError, SetupError
 from apiplane.client import Client, Kubeconfig, load_kubeconfig
+from apiplane.logs import configure_logging
 from apiplane.process import run_until_stopped
 from apiplane.sdk.registration import name_of, unregister
 from apiplane.sdk.server import Server
@@ -48,7 +48,7 @@ def command(
 
     A stopped extension stays registered. An unregistered one keeps its stored objects.
     """
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    configure_logging()
     try:
         config = load_kubeconfig(kubeconfig, context)
         if action == "unregister":

@@ -89,6 +89,9 @@ class CachedStorage(Storage):
         span = _span(self._records, scope, None)
         return [self._records[name] for name in self._records.islice(*span)]
 
+    def count(self) -> int:
+        return len(self._records)
+
     def is_at(self, key: Key, expected: int) -> bool:
         record = self.peek(key)
         return (record.version if record else ABSENT) == expected

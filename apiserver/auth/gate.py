@@ -9,12 +9,13 @@ from aiohttp import web
 from apiplane.api.request import ANONYMOUS, MASTERS, Request, User
 from apiplane.api.tasks import paced
 from apiplane.rest.proposals import is_apply
+from apiplane.transport.http.exchange import Exchange
 from apiplane.transport.http.responses import STREAM
 from apiserver.auth.authorization import Attributes, Authorizer
 from apiserver.auth.implied_rights import creation
 from apiserver.extensions.aggregation import Aggregation
 
-Serve = Callable[[web.BaseRequest, Request], Awaitable[web.StreamResponse]]
+Serve = Callable[[Exchange, Request], Awaitable[web.StreamResponse]]
 
 _CUT_OFF_SECONDS = 10.0
 """How long streams outlive the last word from etcd: longer than an election takes."""
@@ -27,9 +28,7 @@ class Gate:
         self._aggregation = aggregation
         self._streams: dict[asyncio.Timeout, tuple[User, Attributes]] = {}
 
-    async def guard(
-        self, http: web.BaseRequest, request: Request, serve: Serve
-    ) -> web.StreamResponse:
+    async def guard(self, http: Exchange, request: Request, serve: Serve) -> web.StreamResponse:
         user = request.user
         if MASTERS in user.groups:
             return await serve(http, request)
@@ -62,7 +61,7 @@ class Gate:
                 stream.reschedule(0)
 
     async def _stream(
-        self, http: web.BaseRequest, request: Request, serve: Serve, asked: Attributes
+        self, http: Exchange, request: Request, serve: Serve, asked: Attributes
     ) -> web.StreamResponse:
         try:
             async with asyncio.timeout(None) as stream:

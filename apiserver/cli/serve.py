@@ -1,18 +1,19 @@
 """`apiplane serve`."""
 
-import logging
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from apiplane.logs import configure_logging
 from apiserver.cli.flags.authentication import (
     authentication_flags,
     authentication_settings,
     tls_settings,
 )
 from apiserver.cli.flags.formats import FILE, duration
+from apiserver.cli.flags.operations import operation_flags, operation_settings
 
 if TYPE_CHECKING:
     from apiserver.server import Serving
@@ -53,11 +54,12 @@ if TYPE_CHECKING:
 )
 @click.option("--service-node-port-range", default="30000-32767", help="And their node ports.")
 @click.option("--event-ttl", type=duration, default="1h", help="How long Events are kept.")
+@operation_flags
 def serve(**flags: Any) -> None:
     """Run the API server."""
     from apiplane.process import run_until_stopped
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    configure_logging(flags["logging_format"], flags["verbosity"])
     run_until_stopped(lambda: _server(flags), _announce)
 
 
@@ -83,6 +85,7 @@ def _server(flags: dict[str, Any]) -> Any:
         ServiceRanges.parse(flags["service_cluster_ip_range"], flags["service_node_port_range"]),
         authentication=authentication_settings(flags),
         tls=tls_settings(flags),
+        operations=operation_settings(flags),
         event_ttl=flags["event_ttl"],
     )
     return running_server(settings)

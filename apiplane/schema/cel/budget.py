@@ -4,6 +4,8 @@ import math
 from time import monotonic, thread_time
 from typing import Any
 
+from apiplane.api.tasks import checkpoint
+
 EXPRESSION_COST_LIMIT = 1_000_000
 OBJECT_COST_LIMIT = 10_000_000
 CPU_SECONDS_LIMIT = 2.0
@@ -56,6 +58,7 @@ class Budget:
             self._check_time()
 
     def _check_time(self) -> None:
+        checkpoint()
         # The processor's clock is slower to read, but a busy machine does not advance it.
         now = thread_time()
         self._deadline = self._deadline or now + CPU_SECONDS_LIMIT

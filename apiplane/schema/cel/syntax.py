@@ -6,6 +6,7 @@ from enum import Enum, auto
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
+from apiplane.api.tasks import checkpoint
 from apiplane.schema.cel.chains import shorten, tokenize
 from apiplane.schema.cel.types import DYN, Type
 from apiplane.schema.cel.values import UInt
@@ -63,6 +64,7 @@ def parse(source: str) -> Expr:
     """Macros stay calls, but for optMap and optFlatMap, which the library always expands."""
     if len(source) > MAX_SOURCE_LENGTH:
         raise CompileError(f"an expression may have at most {MAX_SOURCE_LENGTH} characters")
+    checkpoint(heavy=len(source) > _MAX_CACHED_LENGTH)
     return (_parse_cached if len(source) <= _MAX_CACHED_LENGTH else _parse)(source)
 
 

@@ -86,9 +86,10 @@ class Committer:
             return None
         base = self._mirror.base
         try:
-            response = await member.kv.Txn(
+            call = member.kv.Txn(
                 self._transaction(batch, base), timeout=_TIMEOUT, metadata=REQUIRE_LEADER
             )
+            response = await member.timed("txn", call)
         except grpc.aio.AioRpcError as error:
             code, problem = error.code(), error.details() or error.code().name
             if code not in (grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.INVALID_ARGUMENT):

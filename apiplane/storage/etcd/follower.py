@@ -109,7 +109,7 @@ class Follower:
 
     async def _read_head(self, member: Member) -> Head:
         request = rpc.RangeRequest(key=self._mirror.layout.head_key)
-        return head_in(await member.kv.Range(request, timeout=_READ_TIMEOUT))
+        return head_in(await member.timed("get", member.kv.Range(request, timeout=_READ_TIMEOUT)))
 
     async def _follow(self, member: Member) -> None:
         mirror = self._mirror

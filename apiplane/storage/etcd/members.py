@@ -1,15 +1,19 @@
 """Connections to the members of an etcd cluster."""
 
 import ssl
-from collections.abc import Sequence
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import grpc
 from aetcd import rpc
 
 from apiplane.api.errors import SetupError
+from apiplane.api.histogram import Histogram
 
 REQUIRE_LEADER = (("hasleader", "true"),)
 """Makes a member that is cut off fail a call, where it would otherwise stay silent."""
@@ -47,6 +51,14 @@ class Member:
         )
         self.kv = rpc.KVStub(self.channel)
         self.watch = rpc.WatchStub(self.channel)
+        self.durations: defaultdict[str, Histogram] = defaultdict(Histogram)
+
+    async def timed(self, operation: str, call: Awaitable[Any]) -> Any:
+        began = time.monotonic()
+        try:
+            return await call
+        finally:
+            self.durations[operation].add(time.monotonic() - began)
 
 
 def _parse(endpoint: str, config: EtcdConfig) -> tuple[str, bool]:

@@ -28,6 +28,7 @@ class EtcdStore:
     def __init__(
         self, members: Sequence[Member], layout: Layout, mark: HighWaterMark, history_bytes: int
     ) -> None:
+        self.members = members
         self.layout = layout
         self.timeline = Timeline(history_bytes)
         self._subscribers: list[Callable[[EtcdStorage, Change], None]] = []
@@ -66,6 +67,10 @@ class EtcdStore:
 
     def storage(self, group: str, plural: str) -> "EtcdStorage":
         return self._mirror.cache(resource_path(group, plural))
+
+    def object_counts(self) -> dict[str, int]:
+        """By each resource's path in etcd."""
+        return {path: cache.count() for path, cache in self._mirror.caches.items()}
 
     def subscribe(self, subscriber: Callable[["EtcdStorage", Change], None]) -> None:
         """`CachedStorage.subscribe` for every resource, present and future, and every object."""

@@ -17,8 +17,14 @@ class Exchange(web.BaseRequest):
     crashed = False
     """The error is a fault of the server's own."""
     status = CLIENT_LEFT
+    on_authorized: Callable[[], None] | None = None
     on_response: Callable[[web.StreamResponse], None] | None = None
     """Called just before the headers are sent, which it may add to."""
+
+    def authorized(self) -> None:
+        """The handler says that it has let the request in, and will now serve it."""
+        if self.on_authorized:
+            self.on_authorized()
 
     async def _prepare_hook(self, response: web.StreamResponse) -> None:
         self.status = response.status

@@ -20,7 +20,7 @@ from apiplane.transport.http.responses import STREAM, error_response
 
 log = logging.getLogger(__name__)
 
-Handler = Callable[[web.BaseRequest, Request], Awaitable[web.StreamResponse]]
+Handler = Callable[[Exchange, Request], Awaitable[web.StreamResponse]]
 
 _DRAIN_TIMEOUT = 15.0
 _BACKLOG = 4096

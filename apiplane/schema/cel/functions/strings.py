@@ -89,17 +89,17 @@ def quote(text: str) -> str:
 
 
 def _matches(text: str, pattern: str) -> bool:
-    return compile_search(pattern)(text.encode()) is not None
+    return compile_search(pattern, len(text))(text.encode()) is not None
 
 
 def _find(text: str, pattern: str) -> str:
-    found = compile_search(pattern)(text.encode())
+    found = compile_search(pattern, len(text))(text.encode())
     return found[0].decode() if found else ""
 
 
 def _find_all(budget: Budget, text: str, pattern: str, limit: int = -1) -> list[str]:
     """As in Go, an empty match counts neither right after another nor inside a character."""
-    encoded, search = text.encode(), compile_search(pattern)
+    encoded, search = text.encode(), compile_search(pattern, len(text))
     matches: list[str] = []
     position, last_end = 0, -1
     while len(matches) != limit and position <= len(encoded):
