@@ -6,6 +6,7 @@ from apiplane.api.request import Request
 from apiplane.rest.documents import Documents
 from apiplane.transport.http.exchange import Exchange
 from apiplane.transport.http.responses import respond, respond_with_document
+from apiserver.admission.dynamic.connections import CONNECTING, admit_connection
 from apiserver.auth.authentication import Authenticator
 from apiserver.health import Health
 from apiserver.operations import Operations
@@ -31,6 +32,8 @@ class Front:
         http.authorized()
         with self._flow.admit(http, request):
             if request.resource:
+                if request.subresource in CONNECTING:
+                    await admit_connection(self._plane.chain, request)
                 if extension := await self._plane.aggregation.route(request):
                     return await extension.respond(http, request)
                 return await respond(http, request, self._plane)

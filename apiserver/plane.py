@@ -11,6 +11,8 @@ from apiplane.rest.published import Published
 from apiplane.rest.service import RestService
 from apiplane.rest.writes import Uninitialized
 from apiplane.storage.etcd import EtcdStore
+from apiserver.admission.dynamic.chain import Chain
+from apiserver.admission.dynamic.writes import DynamicAdmission
 from apiserver.admission.initialization import conclude
 from apiserver.admission.initializers import Initializers
 from apiserver.admission.namespaces import NamespaceLifecycle
@@ -71,16 +73,27 @@ class Plane:
             store.storage("admissionregistration.k8s.io", "initializerconfigurations"),
             self.authorizer,
         )
-        self.rest = RestService(
-            catalog,
-            [NamespaceLifecycle(self._namespaces), *rights, security, runtimes, initializers],
-        )
-        self.client = local_client(self.rest)
         services = ServiceResolver(
             store.storage("", "services"), store.storage("discovery.k8s.io", "endpointslices")
         )
         self.webhooks = WebhookCaller(services)
-        self.registry = Registry(store, self.rest, self.webhooks)
+        self.chain = Chain(store, lambda: self.rest.catalog, self.webhooks, self.authorizer)
+        # Those that mutate a second time, after a webhook has changed the object.
+        replayed = [runtimes]
+        dynamic = DynamicAdmission(self.chain, lambda r: self.registry.versions_of(r), replayed)
+        self.rest: RestService = RestService(
+            catalog,
+            [
+                NamespaceLifecycle(self._namespaces),
+                *rights,
+                security,
+                *replayed,
+                initializers,
+                dynamic,
+            ],
+        )
+        self.client = local_client(self.rest)
+        self.registry: Registry = Registry(store, self.rest, self.webhooks)
         self._naming = Naming(storage_of(store, DEFINITIONS), self.client)
         self.aggregation = Aggregation(store, self.rest, credentials)
         self.gate = Gate(self.authorizer, self.aggregation)

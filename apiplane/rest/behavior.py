@@ -28,6 +28,8 @@ class Write:
     """The stored object; None when creating. Never change it."""
     obj: Json | None = None
     """The proposed object; None when deleting."""
+    scale: Json | None = None
+    """In a write to /scale, the proposed Scale from which `obj` follows."""
     dry_run: bool = False
     without_owners: bool = False
     """The object proved too large to store with its managedFields."""

@@ -41,18 +41,21 @@ def _as_scale(resource: Resource) -> Resource:
     )
 
 
-def _scale_of(paths: Scale, obj: Json) -> Json:
+def scale_of(paths: Scale, obj: Json, with_owners: bool = False) -> Json:
     meta: Json = {}
     copy_fields(obj["metadata"], meta, _SHARED_METADATA)
     wanted, selector = dig(obj, *paths.spec_replicas), paths.selector(obj)
     status = {"replicas": dig(obj, *paths.status_replicas) or 0}
-    return {
+    scale = {
         "apiVersion": "autoscaling/v1",
         "kind": "Scale",
         "metadata": meta,
         "spec": {"replicas": wanted} if wanted else {},
         "status": status | {"selector": selector} if selector else status,
     }
+    if with_owners:
+        store_entries(scale, entries_for_scale(obj, paths.spec_replicas, "autoscaling/v1"))
+    return scale
 
 
 def _put(obj: Json, path: FieldPath, replicas: object) -> None:
@@ -66,22 +69,24 @@ def present_scale(resource: Resource, paths: Scale, request: Request, body: byte
     obj = decode(body)
     if request.verb == "get" and dig(obj, *paths.spec_replicas) is None:
         raise ApiError(f"the replicas field .{'.'.join(paths.spec_replicas)} does not exist")
-    return present(_as_scale(resource), request, encode(_scale_of(paths, obj)))
+    return present(_as_scale(resource), request, encode(scale_of(paths, obj)))
 
 
-def propose_scaled(resource: Resource, paths: Scale, request: Request, old: Json) -> Json:
-    """The whole object, as a write to its Scale would leave it."""
-    as_scale, before = _as_scale(resource), _scale_of(paths, old)
+def propose_scale(resource: Resource, paths: Scale, request: Request, old: Json) -> Json:
+    as_scale, before = _as_scale(resource), scale_of(paths, old, with_owners=True)
     if dig(old, *paths.spec_replicas) is None and not proposals.is_apply(request):
         before["spec"]["replicas"] = _UNSET
-    store_entries(before, entries_for_scale(old, paths.spec_replicas, as_scale.api_version))
-    scale = proposals.propose(as_scale, request, before)
+    return proposals.propose(as_scale, request, before)
+
+
+def scaled(resource: Resource, paths: Scale, old: Json, scale: Json) -> Json:
+    """The whole object, as a write of its Scale would leave it."""
     replicas = scale["spec"].get("replicas", 0)
     if replicas == _UNSET:
         raise BadRequest("the object has no replica count yet, so the Scale must give one")
     if replicas < 0 and resource.typed:
         cause = causes.invalid("spec.replicas", replicas, "must not be negative")
-        raise Invalid.of(Subject("autoscaling", "Scale", request.name), [cause])
+        raise Invalid.of(Subject("autoscaling", "Scale", old["metadata"]["name"]), [cause])
     obj: Json = clone(old)
     _put(obj, paths.spec_replicas, replicas)
     obj["metadata"].update(

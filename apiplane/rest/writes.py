@@ -97,7 +97,8 @@ def _propose(write: Write, before: bytes, versions: RecordedVersions | None = No
     request, resource = write.request, write.resource
     old = write.old = decode(before) if before else None
     if resource.scale and request.subresource == "scale" and old is not None:
-        write.obj = scale.propose_scaled(resource, resource.scale, request, old)
+        write.scale = scale.propose_scale(resource, resource.scale, request, old)
+        write.obj = scale.scaled(resource, resource.scale, old, write.scale)
     else:
         write.obj = proposals.propose(resource, request, old, versions)
 

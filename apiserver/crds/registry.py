@@ -53,6 +53,12 @@ class Registry:
         self._storage = storage_of(store, DEFINITIONS)
         self._storage.subscribe(self._update)
 
+    def versions_of(self, resource: Resource) -> Sequence[Resource]:
+        """Every resource that holds the same objects, served or not."""
+        if definition := self.definitions.get(f"{resource.plural}.{resource.group}"):
+            return definition.resources
+        return [each for each in self._builtin if each.storage is resource.storage]
+
     def _update(self, change: Change) -> None:
         if (name := change.key.name) in self._builtin_names:
             # It would share that resource's store.

@@ -12,6 +12,7 @@ from apiserver.lifecycle.garbage import GarbageCollector
 from apiserver.lifecycle.initialization import FailureCleaner
 from apiserver.lifecycle.inventory import Inventory
 from apiserver.lifecycle.namespaces import NamespaceCleaner
+from apiserver.lifecycle.policies import PolicyStatus
 from apiserver.plane import Plane
 
 _LEASE = ("kube-system", "apiplane-lifecycle")
@@ -28,6 +29,7 @@ class Lifecycle:
             NamespaceCleaner(plane.store, inventory),
             DefinitionCleaner(plane.store, inventory),
             FailureCleaner(plane.store, inventory),
+            PolicyStatus(plane.store, inventory),
             plane.aggregated_roles,
         )
 

@@ -1,6 +1,7 @@
 """Posts reviews to webhooks, at a URL or behind a Service."""
 
 import base64
+import math
 import random
 import ssl
 from functools import cached_property, lru_cache
@@ -47,7 +48,7 @@ class WebhookCaller:
         try:
             url, name = self._locate(client_config)
             async with self._session.post(
-                url.update_query(timeout=f"{timeout:.0f}s"),
+                url.update_query(timeout=f"{math.ceil(timeout)}s"),
                 data=encode(review),
                 headers={"Content-Type": JSON, "Accept": JSON},
                 ssl=_trusting(client_config.get("caBundle", "")),
@@ -64,7 +65,7 @@ class WebhookCaller:
                 raise WebhookFailed(f"it answered {response.status} {response.reason}")
             answer = load_json(bytes(body))
         except TimeoutError:
-            raise WebhookFailed(f"it did not answer in {timeout:.0f} s") from None
+            raise WebhookFailed(f"it did not answer in {timeout:.3g} s") from None
         except (aiohttp.ClientError, OSError, ValueError, BadRequest, Unresolved) as error:
             raise WebhookFailed(str(error) or type(error).__name__) from None
         if type(answer) is not dict:

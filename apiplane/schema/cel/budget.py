@@ -37,15 +37,19 @@ class Budget:
         self._deadline = 0.0
 
     def enter(self, slots: list[Any]) -> tuple[list[Any], int]:
-        """Start an expression, perhaps inside another. `leave` takes the result."""
-        outer = self.slots, self._floor
+        """Start an expression, perhaps inside another. `leave` takes the result.
+
+        Each has a limit of its own, which those inside it do not count against.
+        """
+        outer = self.slots, self.left - self._floor
         floor = self.left - EXPRESSION_COST_LIMIT
         self.slots, self._floor = slots, floor if floor > 0 else 0
         return outer
 
     def leave(self, outer: tuple[list[Any], int]) -> None:
         floor = self._floor
-        self.slots, self._floor = outer
+        self.slots, allowance = outer
+        self._floor = self.left - allowance if self.left > allowance else 0
         if self.left < floor:
             raise self._overrun()
 

@@ -8,6 +8,7 @@ from apiplane.schema.cel.functions.overload import Overload
 from apiplane.schema.cel.values import (
     MISSING,
     Maybe,
+    OnDemand,
     checked_key,
     contains,
     equal,
@@ -64,6 +65,8 @@ def field(operand: Code, name: str) -> Run:
         obj = owner(budget) if slot is None else budget.slots[slot]
         if type(obj) is dict and (value := obj.get(name)) is not None:
             return value
+        if type(obj) is OnDemand:
+            return obj[name]
         raise ValueError(f"no such key: {name}")
 
     return run
@@ -74,7 +77,7 @@ def has_field(operand: Code, name: str) -> Run:
 
     def run(budget: Budget) -> bool:
         obj = owner(budget) if slot is None else budget.slots[slot]
-        return type(obj) is dict and obj.get(name) is not None
+        return obj.get(name) is not None if type(obj) is dict else type(obj) is OnDemand
 
     return run
 

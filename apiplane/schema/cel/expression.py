@@ -28,8 +28,8 @@ class Expression:
     def evaluate(self, values: Mapping[str, Any], budget: Budget) -> Any:
         """Raises EvaluationError or CostError. A variable that `values` lacks is null.
 
-        Values are JSON, and are not changed. A dict with `__missing__` may work its entries out
-        on demand, by evaluating other expressions on the same budget.
+        Values are JSON, and are not changed. An `OnDemand` may work its fields out
+        by evaluating other expressions on the same budget.
         """
         outer = budget.enter([*map(values.get, self._variables), *self._spare])
         try:

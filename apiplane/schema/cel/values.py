@@ -3,7 +3,7 @@
 An operation that fails raises ValueError.
 """
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -31,6 +31,17 @@ class Maybe:
 
     type_name: ClassVar[str] = "optional"
     value: Any = MISSING
+
+
+class OnDemand(dict[str, Any]):
+    """An object whose fields are worked out at their first use."""
+
+    def __init__(self, work_out: Callable[[str], Any]) -> None:
+        self._work_out = work_out
+
+    def __missing__(self, name: str) -> Any:
+        value = self[name] = self._work_out(name)
+        return value
 
 
 class Unordered(list[Any]):

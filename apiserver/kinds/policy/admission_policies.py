@@ -26,7 +26,8 @@ from apiserver.kinds.checks import (
     when,
 )
 from apiserver.kinds.conditions import CONDITIONS
-from apiserver.kinds.declared import Declared, locate
+from apiserver.kinds.declared import locate
+from apiserver.kinds.policy.epoch import AdmissionConfiguration
 from apiserver.kinds.policy.expressions import (
     Variables,
     compile_checked,
@@ -84,7 +85,7 @@ def _expressions(spec: Json, field: str) -> Iterator[Cause]:
         if variable["expression"].strip():
             declared[variable["name"]] = result
         yield from found
-    silent = {name: kind for name, kind in inner.items() if name != "authorizer"}
+    silent = {name: kind for name, kind in inner.items() if not name.startswith("authorizer")}
     validation = {
         "expression": expression(lambda: inner, "bool"),
         "messageExpression": expression(lambda: silent, "string", optional=True),
@@ -142,10 +143,7 @@ def _param_kind(policy: Json) -> str:
     return f"{kind['apiVersion']}/{kind['kind']}" if kind else UNSET
 
 
-class ValidatingAdmissionPolicy(Declared):
-    unconditional_update = False
-    any_finalizer = True
-    has_generation = True
+class ValidatingAdmissionPolicy(AdmissionConfiguration):
     status_keeps_metadata = True
     columns = (
         NAME,
@@ -203,10 +201,7 @@ def _parameters(binding: Json) -> str:
     return str(label_selector(reference["selector"]))
 
 
-class ValidatingAdmissionPolicyBinding(Declared):
-    unconditional_update = False
-    any_finalizer = True
-    has_generation = True
+class ValidatingAdmissionPolicyBinding(AdmissionConfiguration):
     columns = (
         NAME,
         Column("PolicyName", at("spec.policyName")),

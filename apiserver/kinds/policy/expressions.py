@@ -3,7 +3,6 @@
 CEL is imported when the first of them is written: it is slow to load.
 """
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -17,8 +16,6 @@ if TYPE_CHECKING:
     from apiplane.schema.cel import Type
 
 Variables = dict[str, "Type"]
-
-_asks_authorizer = re.compile(r"\bauthorizer\b").search
 
 
 @dataclass(frozen=True)
@@ -39,6 +36,7 @@ def object_type(name: str, types: Variables) -> "Type":
 @cache
 def request_variables() -> Variables:
     """What every admission expression can name."""
+    from apiplane.schema.cel.functions.authorization import AUTHORIZER, RESOURCE_CHECK
     from apiplane.schema.cel.types import BOOL, DYN, INT, STRING, TIMESTAMP, list_of, map_of
 
     def struct(name: str, texts: str, **others: "Type") -> "Type":
@@ -77,8 +75,14 @@ def request_variables() -> Variables:
         spec=struct("spec", "", finalizers=texts),
         status=struct("status", "phase", conditions=list_of(condition)),
     )
-    untyped = dict.fromkeys(("object", "oldObject", "authorizer"), DYN)
-    return {**untyped, "request": request, "namespaceObject": namespace}
+    return {
+        "object": DYN,
+        "oldObject": DYN,
+        "request": request,
+        "namespaceObject": namespace,
+        "authorizer": AUTHORIZER,
+        "authorizer.requestResource": RESOURCE_CHECK,
+    }
 
 
 @cache
@@ -94,15 +98,11 @@ def compile_checked(
     text: str, variables: Variables, field: str, *results: str
 ) -> "tuple[Type, list[Cause]]":
     """The type of an expression, and what is wrong with it. Without `results`, any type will do."""
-    from apiplane.schema.cel import DYN, CompileError, compile_expression, syntax
+    from apiplane.schema.cel import DYN, CompileError, compile_expression
 
     if not text.strip():
         return DYN, [causes.required(field)]
     try:
-        if "authorizer" in variables and _asks_authorizer(text):
-            # The type checker does not know the authorizer's functions.
-            syntax.parse(text)
-            return DYN, []
         found = compile_expression(text, variables).type
     except CompileError as error:
         return DYN, [causes.invalid(field, text, f"compilation failed: {error}")]

@@ -16,8 +16,8 @@ from apiserver.kinds.checks import (
     unique,
     using,
 )
-from apiserver.kinds.declared import Declared
 from apiserver.kinds.domains import check_domain
+from apiserver.kinds.policy.epoch import AdmissionConfiguration
 from apiserver.kinds.policy.expressions import request_variables
 from apiserver.kinds.policy.matching import (
     FAILURE_POLICY,
@@ -45,10 +45,7 @@ _WEBHOOK = fields(
 )
 
 
-class ValidatingWebhookConfiguration(Declared):
-    unconditional_update = False
-    any_finalizer = True
-    has_generation = True
+class ValidatingWebhookConfiguration(AdmissionConfiguration):
     columns = (NAME, Column("Webhooks", count("webhooks"), type="integer"), AGE)
     defaults: ClassVar = {
         "webhooks": {**MATCH_DEFAULTS, "failurePolicy": "Fail", "timeoutSeconds": 10},

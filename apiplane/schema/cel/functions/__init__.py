@@ -15,6 +15,7 @@ def _by_name() -> dict[str, list[Overload]]:
     # Imported at the first expression, so that a server without any starts sooner.
     from apiplane.schema.cel.functions import (
         addresses,
+        authorization,
         collections,
         conversions,
         formats,
@@ -28,7 +29,7 @@ def _by_name() -> dict[str, list[Overload]]:
     )
 
     libraries = (operators, conversions, collections, strings, interpolation, times)
-    kubernetes = (addresses, formats, quantities, urls, versions)
+    kubernetes = (addresses, authorization, formats, quantities, urls, versions)
     table: dict[str, list[Overload]] = {}
     for module in (*libraries, *kubernetes):
         for overload in module.overloads():
