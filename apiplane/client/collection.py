@@ -36,6 +36,11 @@ class Collection:
         scope = f"/namespaces/{_segment(namespace)}" if namespace and resource.namespaced else ""
         self._path = f"{api_path(resource.api_version)}{scope}/{_segment(resource.plural)}"
 
+    def beside(self, obj: Json) -> "Collection":
+        """The same resource in the object's namespace, if it names one."""
+        namespace = obj["metadata"].get("namespace")
+        return Collection(self.client, self.resource, namespace) if namespace else self
+
     def path(self, name: str, subresource: str = "") -> str:
         path = f"{self._path}/{_segment(name)}"
         return f"{path}/{_segment(subresource)}" if subresource else path
@@ -43,9 +48,16 @@ class Collection:
     async def get(self, name: str, subresource: str = "") -> Json:
         return await self.client.request("GET", self.path(name, subresource))
 
-    async def list(self, *, labels: str | None = None, fields: str | None = None) -> Listing:
+    async def list(
+        self, *, labels: str | None = None, fields: str | None = None, query: Query | None = None
+    ) -> Listing:
         """Every matching object, read in pages from one snapshot."""
-        query = {"labelSelector": labels, "fieldSelector": fields, "limit": _PAGE_SIZE}
+        query = {
+            "labelSelector": labels,
+            "fieldSelector": fields,
+            "limit": _PAGE_SIZE,
+            **(query or {}),
+        }
         # Items of built-in kinds come without these two fields.
         typed = {"apiVersion": self.resource.api_version, "kind": self.resource.kind}
         items: list[Json] = []
@@ -95,14 +107,16 @@ class Collection:
         *,
         labels: str | None = None,
         fields: str | None = None,
+        query: Query | None = None,
     ) -> AsyncIterator[AsyncIterator[Event]]:
         """Events, bookmarks included, until the server ends the watch. An ERROR event is raised."""
-        query: Query = {
+        query = {
             "watch": True,
             "allowWatchBookmarks": True,
             "resourceVersion": resource_version,
             "labelSelector": labels,
             "fieldSelector": fields,
+            **(query or {}),
         }
         async with (
             self.client.stream(self._path, query) as chunks,

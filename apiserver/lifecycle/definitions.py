@@ -50,7 +50,7 @@ class DefinitionCleaner(Controller[str]):
             if objects.peek_all():
                 return
         collection = self.inventory.collection(DEFINITIONS)
-        await remove_finalizer(collection, metadata_of(record), CLEANUP_FINALIZER)
+        await remove_finalizer(collection, {"metadata": metadata_of(record)}, CLEANUP_FINALIZER)
 
     def _objects_of(self, name: str) -> CachedStorage:
         plural, _, group = name.partition(".")

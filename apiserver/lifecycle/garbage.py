@@ -99,7 +99,7 @@ class GarbageCollector(Controller[Place]):
             return
         if _asks_for(meta, ORPHAN):
             await self._orphan_dependents(meta["uid"])
-            await remove_finalizer(collection, meta, ORPHAN)
+            await remove_finalizer(collection, {"metadata": meta}, ORPHAN)
         elif _asks_for(meta, FOREGROUND):
             await self._finish_foreground(item, collection, meta)
         elif "deletionTimestamp" not in meta and "ownerReferences" in meta:
@@ -151,7 +151,7 @@ class GarbageCollector(Controller[Place]):
             live = (_Owner.PRESENT, _Owner.UNKNOWN)
             kept = [owner for owner, state in zip(owners, states, strict=True) if state in live]
             if kept != owners:
-                await patch_metadata(collection, meta, ownerReferences=kept)
+                await patch_metadata(collection, {"metadata": meta}, ownerReferences=kept)
             return
         finalizers = meta.get("finalizers", ())
         policy = "Background"
@@ -170,7 +170,7 @@ class GarbageCollector(Controller[Place]):
             if (meta := place.metadata) and (collection := self._collection(place)):
                 kept = [owner for owner in meta.get("ownerReferences", ()) if owner["uid"] != uid]
                 with suppress(NotFound):
-                    await patch_metadata(collection, meta, ownerReferences=kept)
+                    await patch_metadata(collection, {"metadata": meta}, ownerReferences=kept)
 
         await each_of(release, list(self._dependents.get(uid, ())))
 
@@ -178,10 +178,10 @@ class GarbageCollector(Controller[Place]):
         blocked = any(self._collection(each) for each in self._blockers.get(meta["uid"], ()))
         if not blocked:
             # Dependents that do not block go after their owner, as in the background.
-            await remove_finalizer(collection, meta, FOREGROUND)
+            await remove_finalizer(collection, {"metadata": meta}, FOREGROUND)
         elif self._waits_for_itself(place, meta["uid"]):
             freed = [owner | {"blockOwnerDeletion": False} for owner in meta["ownerReferences"]]
-            await patch_metadata(collection, meta, ownerReferences=freed)
+            await patch_metadata(collection, {"metadata": meta}, ownerReferences=freed)
 
     def _waits_for_itself(self, place: Place, uid: str) -> bool:
         """Whether its owners, all deleted in the foreground, lead back to it."""
