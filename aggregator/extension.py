@@ -53,7 +53,7 @@ class Extension:
         self._changed = asyncio.Event()
         self._suspected = asyncio.Event()
         self._backend: Backend | None = None
-        self._former_backend: Backend | None = None
+        self._former_backends: list[Backend] = []
         self._availability: Availability | None = None
         self._discovery: Discovery | None = None
         self._openapi = b""
@@ -74,18 +74,14 @@ class Extension:
         elif self.published:
             self._publish(self.published)
 
-    async def present(self, proxy: KeyPair) -> None:
-        """Use a renewed certificate. Calls under way keep theirs, until the renewal after this."""
+    def present(self, proxy: KeyPair) -> None:
+        """Use a renewed certificate. Calls under way keep their connections."""
         self._proxy = proxy
-        if self._backend and self.endpoint:
-            try:
-                renewed = _connect(self.endpoint, proxy)
-            except ApiError:
-                return  # The endpoint has just changed, and its check will report this.
-            expired, self._former_backend = self._former_backend, self._backend
-            self._backend = renewed
-            if expired:
-                await expired.close()
+        if (former := self._backend) and self.endpoint:
+            # This fails only for an endpoint that has just changed, whose check will report it.
+            with contextlib.suppress(ApiError):
+                self._backend = _connect(self.endpoint, proxy)
+                self._former_backends.append(former)
 
     async def serve(self, request: Request) -> Reply:
         backend = await self._available()
@@ -190,8 +186,8 @@ class Extension:
         self.published = entry
 
     async def _disconnect(self) -> None:
-        backends = self._backend, self._former_backend
-        self._backend = self._former_backend = None
+        backends = [self._backend, *self._former_backends]
+        self._backend, self._former_backends = None, []
         for backend in filter(None, backends):
             await backend.close()
 

@@ -35,11 +35,11 @@ class Routes:
         self._changed = asyncio.Event()
         services.subscribe(self._follow)
 
-    async def present(self, proxy: KeyPair) -> None:
+    def present(self, proxy: KeyPair) -> None:
         """Call extensions with this certificate from now on."""
         self._proxy = proxy
-        for extension in list(self._extensions.values()):
-            await extension.present(proxy)
+        for extension in self._extensions.values():
+            extension.present(proxy)
 
     def __iter__(self) -> Iterator[Extension]:
         return iter(self._extensions.values())

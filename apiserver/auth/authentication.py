@@ -16,10 +16,12 @@ from apiplane.api.errors import Unauthorized
 from apiplane.api.request import ANONYMOUS, Request, User
 from apiserver.auth import impersonation
 from apiserver.auth.authorization import Authorizer
-from apiserver.auth.tokens.proof import Rejected
+from apiserver.auth.tokens.proof import Proof, Rejected
 from apiserver.auth.tokens.verifier import TokenVerifier
 from apiserver.auth.users import CREDENTIAL_ID, identified
 
+PROOF = web.RequestKey("proof", Proof)
+"""Of the request's token, if it was let in by one."""
 _UID_ATTRIBUTE = "1.3.6.1.4.1.57683.2"
 _UNPADDED_BASE64URL = re.compile(r"[A-Za-z0-9_-]*")
 
@@ -43,11 +45,12 @@ class Authenticator:
         headers, certified = http.headers, self._certified(http)
         if certified and time.time() < certified.until:
             request.user = certified.user
-        elif token := _header_token(headers) or _protocol_token(headers):
+        elif token := _header_token(headers, request.warnings) or _protocol_token(headers):
             try:
-                request.user = (await self._tokens.prove(token)).user
+                proof = http[PROOF] = await self._tokens.prove(token)
             except Rejected:
                 raise _unauthorized() from None
+            request.user = proof.user
         elif certified:
             raise _unauthorized()
         else:
@@ -76,10 +79,12 @@ def _read_certificate(connection: ssl.SSLObject) -> _Certified | None:
         return None
     subject: dict[str, list[str]] = {}
     for part in certificate["subject"]:
-        for attribute, value in part:  # type: ignore[misc]
+        for attribute, value in part:  # type: ignore[str-unpack]
             subject.setdefault(attribute, []).append(value)
     name, uids = subject.get("commonName", [""])[-1], subject.get(_UID_ATTRIBUTE, [])
-    if not name or len(uids) > 1:
+    if not name:
+        return None
+    if len(uids) > 1:
         return _Certified(ANONYMOUS, 0)
     fingerprint = hashlib.sha256(connection.getpeercert(binary_form=True) or b"").hexdigest()
     extra = {CREDENTIAL_ID: [f"X509SHA256={fingerprint}"]}
@@ -87,9 +92,13 @@ def _read_certificate(connection: ssl.SSLObject) -> _Certified | None:
     return _Certified(user, ssl.cert_time_to_seconds(str(certificate["notAfter"])))
 
 
-def _header_token(headers: MultiMapping[str]) -> str:
+def _header_token(headers: MultiMapping[str], warnings: list[str]) -> str:
     scheme, _, rest = headers.get(hdrs.AUTHORIZATION, "").partition(" ")
-    return rest.partition(" ")[0] if scheme.lower() == "bearer" else ""
+    if scheme.lower() != "bearer":
+        return ""
+    if rest.startswith(" "):
+        warnings.append("the bearer token is ignored, since more than one space comes before it")
+    return rest.partition(" ")[0]
 
 
 def _protocol_token(headers: MultiMapping[str]) -> str:

@@ -11,8 +11,10 @@ from apiplane.api.tasks import paced
 from apiplane.rest.proposals import is_apply
 from apiplane.transport.http.exchange import Exchange
 from apiplane.transport.http.responses import STREAM
+from apiserver.auth.authentication import PROOF
 from apiserver.auth.authorization import Attributes, Authorizer
 from apiserver.auth.implied_rights import creation
+from apiserver.auth.tokens.proof import Proof
 from apiserver.extensions.aggregation import Aggregation
 
 Serve = Callable[[Exchange, Request], Awaitable[web.StreamResponse]]
@@ -27,6 +29,7 @@ class Gate:
         self._authorizer = authorizer
         self._aggregation = aggregation
         self._streams: dict[asyncio.Timeout, tuple[User, Attributes]] = {}
+        self._proofs: dict[asyncio.Timeout, Proof] = {}
 
     async def guard(self, http: Exchange, request: Request, serve: Serve) -> web.StreamResponse:
         user = request.user
@@ -52,6 +55,12 @@ class Gate:
             if narrowed.is_set() or self._authorizer.staleness() > _CUT_OFF_SECONDS:
                 narrowed.clear()
                 await paced(self._reconsider, list(self._streams))
+            await paced(self._check_token, list(self._proofs))
+
+    def _check_token(self, stream: asyncio.Timeout) -> None:
+        proof = self._proofs.get(stream)
+        if proof and proof.is_revoked() and self._streams.pop(stream, None):
+            stream.reschedule(0)
 
     def _reconsider(self, stream: asyncio.Timeout) -> None:
         if right := self._streams.get(stream):
@@ -66,10 +75,13 @@ class Gate:
         try:
             async with asyncio.timeout(None) as stream:
                 self._streams[stream] = (request.user, asked)
+                if PROOF in http:
+                    self._proofs[stream] = http[PROOF]
                 try:
                     return await serve(http, request)
                 finally:
                     self._streams.pop(stream, None)
+                    self._proofs.pop(stream, None)
         except TimeoutError:
             if not stream.expired():
                 raise

@@ -1,6 +1,7 @@
 """`serviceaccounts/NAME/token`, which is behind `kubectl create token`."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,7 +12,7 @@ from apiplane.api.replies import Document, Reply
 from apiplane.api.request import Request
 from apiplane.api.tasks import weighed
 from apiplane.rest.attempts import Plan
-from apiplane.rest.behavior import Behavior, Write
+from apiplane.rest.behavior import Behavior, FieldPath, Write
 from apiplane.rest.catalog import Catalog
 from apiplane.rest.options import check_write_options
 from apiplane.rest.proposals import propose
@@ -36,6 +37,9 @@ class _TokenRequest(Behavior):
         if obj["spec"].get("expirationSeconds") is None:
             obj["spec"]["expirationSeconds"] = _DEFAULT_SECONDS
 
+    def unowned_fields(self, subresource: str) -> Sequence[FieldPath]:
+        return ()
+
 
 def with_token_requests(catalog: Catalog, tokens: TokenVerifier, storages: Storages) -> Catalog:
     accounts = catalog.find("", "v1", "serviceaccounts")
@@ -59,7 +63,7 @@ async def _serve(
         asked = await service.admit(request, asked, write)
         _check(asked, account)
         binding = Binding(request.namespace, account)
-        if reference := asked["spec"].get("boundObjectRef"):
+        if (reference := asked["spec"].get("boundObjectRef")) is not None:
             await _bind(binding, reference, write, storages)
         return settled(Document(encode(_grant(tokens, asked, binding)), 201))
 

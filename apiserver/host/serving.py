@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import ssl
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -70,7 +70,7 @@ class ServingTls:
         Endpoint(self.external_url, self._server_name).record(self._credentials.data_dir)
         return self._write_kubeconfig()
 
-    async def run(self, present: Callable[[pki.KeyPair], Awaitable[None]]) -> None:
+    async def run(self, present: Callable[[pki.KeyPair], None]) -> None:
         """`present` gets each new certificate for calling extensions."""
         while True:
             await asyncio.sleep(_CHECK_EVERY)
@@ -80,7 +80,7 @@ class ServingTls:
             # Another replica may be holding the lock on these files.
             failures = await asyncio.to_thread(lambda: [*map(_try, (self._renew, self._reload))])
             if self._credentials.proxy_client != proxy:
-                await present(self._credentials.proxy_client)
+                present(self._credentials.proxy_client)
             if (failure := "; ".join(filter(None, failures))) and failure != self._failure:
                 log.warning("keeping the present certificates: %s", failure)
             self._failure = failure

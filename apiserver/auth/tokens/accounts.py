@@ -90,11 +90,14 @@ class _AccountProof(Proof):
     async def confirm(self) -> None:
         """As with permissions, a yes rests on a recent cache, and a no on what etcd holds now."""
         check_period(self.claims)
-        if self.authorizer.staleness() <= MAX_STALENESS and all(map(_Anchor.holds, self.anchors)):
+        if self.authorizer.staleness() <= MAX_STALENESS and not self.is_revoked():
             return
         await self.authorizer.refresh()
-        if not all(map(_Anchor.holds, self.anchors)):
+        if self.is_revoked():
             raise Rejected("the token's ServiceAccount, or the object it is bound to, was deleted")
+
+    def is_revoked(self) -> bool:
+        return not all(map(_Anchor.holds, self.anchors))
 
 
 class AccountTokens:

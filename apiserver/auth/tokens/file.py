@@ -36,7 +36,7 @@ def _fields(line: str, number: int) -> list[str]:
     line = line.strip()
     if line.startswith("#") or not line.strip(', "'):
         return []
-    malformed = ValueError(f"line {number} is not {_FORM}")
+    malformed = ValueError(f"line {number} is not {_FORM}, with commas between")
     try:
         (row,) = csv.reader([line], skipinitialspace=True)
     except csv.Error:
@@ -46,8 +46,8 @@ def _fields(line: str, number: int) -> list[str]:
         raise malformed
     if any('"' in field for field in fields):
         raise malformed
-    if len(fields[0].split()) > 1:
-        raise ValueError(f"line {number} has a token with a space, which no header can carry")
-    if fields[0].lower() == "token":
+    if " " in fields[0] or not fields[0].isprintable():
+        raise ValueError(f"line {number} has a token with a space or a control character")
+    if fields[0].lower() == "token" and fields[2].lower() == "uid":
         raise ValueError(f"line {number} is a heading, which would work as a token: remove it")
     return fields

@@ -22,6 +22,10 @@ class Proof:
     async def confirm(self) -> None:
         """Raises Rejected if it no longer holds."""
 
+    def is_revoked(self) -> bool:
+        """Whether streams that it opened must end. They may outlast its expiry."""
+        return False
+
 
 def digest(token: str) -> bytes:
     """Tokens are looked up by digest, so the time that a lookup takes tells nothing of them."""
