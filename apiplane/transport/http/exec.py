@@ -9,7 +9,7 @@ import logging
 from functools import partial
 
 import msgspec
-from aiohttp import WSMsgType, web
+from aiohttp import WSMsgType, hdrs, web
 
 from apiplane.api.channels import PROTOCOLS, Channel, Size, exit_status
 from apiplane.api.errors import ApiError, BadRequest
@@ -32,7 +32,9 @@ async def serve_command(
     socket = web.WebSocketResponse(
         protocols=PROTOCOLS, compress=False, max_msg_size=_MAX_MESSAGE_SIZE
     )
-    if socket.can_prepare(http).protocol is None:
+    offers = http.headers.get(hdrs.SEC_WEBSOCKET_PROTOCOL, "").split(",")
+    # aiohttp logs the offers if it can take none of them, and one may be a token.
+    if set(PROTOCOLS).isdisjoint(map(str.strip, offers)) or not socket.can_prepare(http):
         raise BadRequest(f"exec needs a WebSocket with the protocol {' or '.join(PROTOCOLS)}")
     await socket.prepare(http)
 
