@@ -7,6 +7,7 @@ from apiplane.api.errors import BadRequest, NotFound
 from apiplane.api.replies import Reply
 from apiplane.api.request import Request
 from apiplane.api.tasks import background
+from apiplane.client.session import Connection
 from apiplane.rest.published import Published
 from apiplane.rest.service import RestService
 from apiplane.rest.writes import Uninitialized
@@ -15,8 +16,13 @@ from apiserver.admission.dynamic.chain import Chain
 from apiserver.admission.dynamic.writes import DynamicAdmission
 from apiserver.admission.initialization import conclude
 from apiserver.admission.initializers import Initializers
+from apiserver.admission.limit_ranges import LimitRanger
+from apiserver.admission.namespace_rules import NamespaceRules, RuleBarrier
 from apiserver.admission.namespaces import NamespaceLifecycle
 from apiserver.admission.pod_security import PodSecurity
+from apiserver.admission.presets import PodPresets
+from apiserver.admission.quota.charges import Quotas
+from apiserver.admission.quota.ledger import Ledger
 from apiserver.admission.runtime_classes import RuntimeClasses
 from apiserver.auth.access_reviews import with_access_reviews
 from apiserver.auth.authorization import Authorizer
@@ -78,21 +84,28 @@ class Plane:
         )
         self.webhooks = WebhookCaller(services)
         self.chain = Chain(store, lambda: self.rest.catalog, self.webhooks, self.authorizer)
+        limit_ranges = NamespaceRules(store.storage("", "limitranges"))
+        presets = NamespaceRules(store.storage("settings.k8s.io", "podpresets"))
         # Those that mutate a second time, after a webhook has changed the object.
-        replayed = [runtimes]
+        replayed = [LimitRanger(limit_ranges), runtimes]
         dynamic = DynamicAdmission(self.chain, lambda r: self.registry.versions_of(r), replayed)
+        self.ledger = Ledger(store, lambda: self.rest.catalog)
+        rules = (limit_ranges.storage, presets.storage, self.ledger.quotas)
         self.rest: RestService = RestService(
             catalog,
             [
+                RuleBarrier(self._namespaces, rules),
                 NamespaceLifecycle(self._namespaces),
                 *rights,
                 security,
+                PodPresets(presets, lambda: self.client),
                 *replayed,
                 initializers,
                 dynamic,
+                Quotas(self.ledger, self._namespaces),
             ],
         )
-        self.client = local_client(self.rest)
+        self.client: Connection = local_client(self.rest)
         self.registry: Registry = Registry(store, self.rest, self.webhooks)
         self._naming = Naming(storage_of(store, DEFINITIONS), self.client)
         self.aggregation = Aggregation(store, self.rest, credentials)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -14,9 +13,6 @@ from apiplane.rest.resource import Resource
 from apiplane.storage.contract import ABSENT, Stale, Step, Storage
 from apiplane.storage.record import Key, Record
 
-_UNCONTENDED = nullcontext()
-_LONGEST_TURN = 0.25
-
 
 class Plan(NamedTuple):
     step: Step | None
@@ -26,27 +22,6 @@ class Plan(NamedTuple):
 
 
 Planner = Callable[[Write, Record | None], Awaitable[Plan]]
-
-
-class _Turn:
-    """Holds a lock, but lets others by if the holder waits long, as on a slow webhook."""
-
-    def __init__(self, lock: asyncio.Lock) -> None:
-        self._lock = lock
-
-    async def __aenter__(self) -> None:
-        await self._lock.acquire()
-        self._expiry = asyncio.get_running_loop().call_later(_LONGEST_TURN, self._end)
-        self._held = True
-
-    async def __aexit__(self, *_: object) -> None:
-        self._expiry.cancel()
-        self._end()
-
-    def _end(self) -> None:
-        if self._held:
-            self._held = False
-            self._lock.release()
 
 
 class WriteLoop:
@@ -74,12 +49,13 @@ class WriteLoop:
             )
             turn = turn or self._turns.get((storage, key))
             try:
-                async with _Turn(turn) if turn else _UNCONTENDED:
-                    record = await storage.guess(key) if key.name else None
-                    outcome = await _plan(planner, write, record)
-                    committed = None
-                    if isinstance(outcome, Plan) and outcome.step is not None:
-                        committed = await storage.commit(outcome.step, write.along)
+                if turn:
+                    await write.take_turn(turn)
+                record = await storage.guess(key) if key.name else None
+                outcome = await _plan(planner, write, record)
+                committed = None
+                if isinstance(outcome, Plan) and outcome.step is not None:
+                    committed = await storage.commit(outcome.step, write.along)
             except Stale:
                 if key.name:
                     turn = self._turns.setdefault((storage, key), turn or asyncio.Lock())
@@ -89,6 +65,12 @@ class WriteLoop:
                     raise
                 without_owners = True
                 continue
+            finally:
+                for taken in write.turns:
+                    taken.end()
+            if isinstance(committed, Record):
+                for follow_up in write.afterwards:
+                    await follow_up(committed.load())
             # Where no compare proved the guess that the outcome rests on, a fence must.
             if committed is not None or fenced or await self._guessed_right(write, key, record):
                 if isinstance(outcome, ApiError):

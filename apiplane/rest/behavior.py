@@ -1,14 +1,17 @@
 """Where a kind, or an admission plugin, takes part in a write."""
 
-from collections.abc import Iterable, Sequence
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from apiplane.api import names
 from apiplane.api.causes import Cause
+from apiplane.api.errors import Subject
 from apiplane.api.initializers import is_uninitialized
 from apiplane.api.objects import Json, copy_fields, same
 from apiplane.api.request import Options, Request
+from apiplane.rest.turns import Turn
 from apiplane.storage.contract import ABSENT, Step, Storage
 from apiplane.storage.record import Key, Record
 
@@ -37,8 +40,20 @@ class Write:
     """Conditions on, and changes to, other objects. They commit with this one or not at all."""
     kept: dict[str, Any] = field(default_factory=dict)
     """Shared by all attempts at one request, for what should not be done or drawn twice."""
-    handled_by: tuple["Admission", ...] = ()
-    """Mutators that could not tell their own change from the writer's, and so act only once."""
+    turns: tuple[Turn, ...] = ()
+    afterwards: tuple[Callable[[Json], Awaitable[None]], ...] = ()
+    """Called with the object if this attempt stores it, before the writer is answered."""
+
+    @property
+    def subject(self) -> Subject:
+        """What a refusal is about. A new object's name is not in the request's path."""
+        meta = self.obj["metadata"] if self.obj else {}
+        return self.request.subject._replace(name=self.request.name or meta.get("name", ""))
+
+    async def take_turn(self, lock: asyncio.Lock) -> None:
+        """Hold the lock until this attempt has committed or failed."""
+        await lock.acquire()
+        self.turns += (Turn(lock),)
 
     def is_for(self, plural: str) -> bool:
         """Whether the object is of this resource of the core group."""

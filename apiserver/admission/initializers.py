@@ -72,8 +72,7 @@ class Initializers(Admission):
         if old is not None:
             if is_uninitialized(old):
                 await self._require_verb(write)
-        elif (self._rules or "initializers" in meta) and self not in write.handled_by:
-            write.handled_by += (self,)
+        elif self._rules or "initializers" in meta:
             await self._begin(write, meta)
         if "initializers" in meta and "result" in meta["initializers"]:
             # Their controllers never saw the object, and would hold it for ever.

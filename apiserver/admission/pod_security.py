@@ -63,13 +63,15 @@ class PodSecurity(Admission):
         if (path := _TEMPLATES.get((request.group, request.resource))) is None:
             return
         # Nothing else that an update can change in a pod bears on a standard.
-        if not path and old is not None and _images(obj) == _images(old):
+        if not path and old is not None and not write.is_forming and _images(obj) == _images(old):
             return
         namespace = await write.rely_on(self._namespaces, Key("", request.namespace))
         labels, template = namespace.labels if namespace else {}, dig(obj, *path) or {}
         enforced, warned = (_Standard.named(labels, mode) for mode in ("enforce", "warn"))
         if not path and (complaint := enforced.complaint(template)):
-            raise Forbidden.of(Subject("", "pods", obj["metadata"]["name"]), f"violates {complaint}")
+            raise Forbidden.of(
+                Subject("", "pods", obj["metadata"]["name"]), f"violates {complaint}"
+            )
         if complaint := (warned if f"{_LABEL}warn" in labels else enforced).complaint(template):
             request.warnings.append(f"would violate {complaint}")
 

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from apiplane.api.durations import duration
 from apiplane.logs import configure_logging
 from apiserver.cli.flags.authentication import (
     authentication_flags,
     authentication_settings,
     tls_settings,
 )
-from apiserver.cli.flags.formats import FILE, duration
+from apiserver.cli.flags.formats import FILE
 from apiserver.cli.flags.operations import operation_flags, operation_settings
 
 if TYPE_CHECKING:

@@ -8,7 +8,6 @@ from apiplane.api.causes import Cause
 from apiplane.api.objects import Json
 from apiserver.kinds.checks import holds, run
 
-HUGE_PAGES = "hugepages-"
 COUNTED = frozenset(
     (
         "configmaps",

@@ -13,6 +13,7 @@ from apiserver.lifecycle.initialization import FailureCleaner
 from apiserver.lifecycle.inventory import Inventory
 from apiserver.lifecycle.namespaces import NamespaceCleaner
 from apiserver.lifecycle.policies import PolicyStatus
+from apiserver.lifecycle.quotas import QuotaReporter
 from apiserver.plane import Plane
 
 _LEASE = ("kube-system", "apiplane-lifecycle")
@@ -30,6 +31,7 @@ class Lifecycle:
             DefinitionCleaner(plane.store, inventory),
             FailureCleaner(plane.store, inventory),
             PolicyStatus(plane.store, inventory),
+            QuotaReporter(plane.store, inventory, plane.ledger),
             plane.aggregated_roles,
         )
 

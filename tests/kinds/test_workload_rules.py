@@ -5,7 +5,8 @@ from itertools import groupby
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from apiserver.kinds.pods.resources import container_total, equivalent
+from apiplane.api.pods import container_total
+from apiserver.kinds.pods.resources import equivalent
 from apiserver.kinds.workloads.indexes import overlap, parse_indexes
 
 seeded = settings(derandomize=True, deadline=None, database=None)

@@ -127,6 +127,8 @@ def _check_mutated(write: Write, obj: Json, proposed: Json) -> None:
     # Validation refuses a stored object's change of name, and says that it is immutable.
     is_validated = write.old is not None and write.scale is None
     bodies.place(write.resource, replace(call, name="") if is_validated else call, obj)
+    # A webhook that does not know this field drops it when it encodes the object again.
+    copy_fields(proposed["metadata"], obj["metadata"], ["initializers"])
     owners = dig(obj, "metadata", "managedFields")
     if owners and owners != dig(proposed, "metadata", "managedFields"):
         if entries := parse_entries(owners):

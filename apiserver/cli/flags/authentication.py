@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from apiplane.api.durations import duration
 from apiserver.auth.settings import (
     DEFAULT_ISSUER,
     SIGNING_ALGORITHMS,
@@ -12,7 +13,7 @@ from apiserver.auth.settings import (
     AuthenticationSettings,
     OidcSettings,
 )
-from apiserver.cli.flags.formats import FILE, duration, https_url, listed, options
+from apiserver.cli.flags.formats import FILE, https_url, listed, options
 
 if TYPE_CHECKING:
     from apiserver.host.serving import TlsSettings

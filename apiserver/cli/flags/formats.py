@@ -1,6 +1,5 @@
 """The forms that flags' values take, as in kube-apiserver."""
 
-import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,15 +10,6 @@ import click
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-_DURATION_PART = re.compile(r"([0-9]+(?:\.[0-9]+)?)(ms|s|m|h)")
-
-
-def duration(text: str) -> float:
-    """Seconds, from text such as `1m30s`."""
-    if text != "0" and (not text or _DURATION_PART.sub("", text)):
-        raise ValueError(f"{text!r} is not a duration such as 90s or 5m")
-    return sum(float(count) * _UNIT_SECONDS[unit] for count, unit in _DURATION_PART.findall(text))
 
 
 def https_url(text: str) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from apiplane.api.objects import Json, dig
+from apiplane.api.pods import is_sidecar
 from apiplane.rest.resource import Column
 from apiplane.rest.tables import AGE, NAME, age
 from apiserver.kinds.cells import NONE, at
-from apiserver.kinds.pods.containers import is_sidecar
 
 FINISHED_PHASES = ("Succeeded", "Failed")
 

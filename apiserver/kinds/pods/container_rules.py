@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from apiplane.api import causes, names
 from apiplane.api.causes import Cause
 from apiplane.api.objects import Json, dig
+from apiplane.api.pods import CPU_AND_MEMORY, is_sidecar
 from apiserver.kinds.checks import (
     PORT_NUMBER,
     REQUIRED,
@@ -20,15 +21,10 @@ from apiserver.kinds.checks import (
     unless_empty,
     using,
 )
-from apiserver.kinds.pods.containers import (
-    is_sidecar,
-    is_windows,
-    lasting_containers,
-    located_containers,
-)
+from apiserver.kinds.pods.containers import is_windows, lasting_containers, located_containers
 from apiserver.kinds.pods.environment import ENV, ENV_FROM
 from apiserver.kinds.pods.probes import PORT_NAME, SUPERVISION
-from apiserver.kinds.pods.resources import CPU_AND_MEMORY, check_requirements
+from apiserver.kinds.pods.resources import check_requirements
 from apiserver.kinds.pods.security import CONTAINER_SECURITY
 from apiserver.kinds.pods.volumes import check_devices, check_mounts, check_volumes
 

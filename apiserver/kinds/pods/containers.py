@@ -23,9 +23,5 @@ def lasting_containers(spec: Json) -> list[Json]:
     return [*spec.get("initContainers", ()), *(spec["containers"] or ())]
 
 
-def is_sidecar(init_container: Json) -> bool:
-    return init_container.get("restartPolicy") == "Always"
-
-
 def is_windows(spec: Json) -> bool:
     return "os" in spec and bool(spec["os"]["name"] == "windows")

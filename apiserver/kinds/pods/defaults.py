@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 from apiplane.api.objects import Json
+from apiplane.api.pods import is_sidecar
 from apiserver.kinds.amounts import round_amounts, round_requirements
 from apiserver.kinds.checks import fill
 from apiserver.kinds.declared import reach
-from apiserver.kinds.pods.containers import all_containers, is_sidecar, lasting_containers
+from apiserver.kinds.pods.containers import all_containers, lasting_containers
 from apiserver.kinds.pods.images import default_pull_policy
 from apiserver.kinds.pods.resources import default_pod_level
 from apiserver.kinds.pods.volume_sources import default_source

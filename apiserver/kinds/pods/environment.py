@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from apiplane.api import causes, names
 from apiplane.api.causes import Cause
 from apiplane.api.objects import Json
-from apiserver.kinds.amounts import HUGE_PAGES
+from apiplane.api.pods import HUGE_PAGES
 from apiserver.kinds.checks import Check, each, fields, holds, named, or_zero, required, using
 from apiserver.kinds.core.configs import key_rule
 

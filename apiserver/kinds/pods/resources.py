@@ -6,11 +6,17 @@ from typing import Any
 from apiplane.api import causes, names, quantity
 from apiplane.api.causes import Cause
 from apiplane.api.objects import Json
+from apiplane.api.pods import (
+    CPU_AND_MEMORY,
+    HUGE_PAGES,
+    Amounts,
+    container_total,
+    is_pod_level,
+    stated,
+)
 from apiplane.api.quantity import Quantity
-from apiserver.kinds.amounts import HUGE_PAGES, is_extended, is_native
-from apiserver.kinds.pods.containers import is_sidecar, is_windows, lasting_containers
-
-CPU_AND_MEMORY = ("cpu", "memory")
+from apiserver.kinds.amounts import is_extended, is_native
+from apiserver.kinds.pods.containers import is_windows, lasting_containers
 
 _AMOUNT_FIELDS = {
     "limits": dict,
@@ -22,7 +28,6 @@ _AMOUNT_FIELDS = {
 _OTHER_STANDARD = ("ephemeral-storage", "storage", "pods")
 _ZERO = Quantity()
 
-Amounts = dict[str, Quantity]
 NameCheck = Callable[[str, str], Iterable[Cause]]
 
 
@@ -53,35 +58,9 @@ def _amount_or_text(text: str) -> Quantity | str:
         return text
 
 
-def _amounts(holder: Json, side: str) -> Amounts:
-    listed = holder.get("resources", {}).get(side, {})
-    return {name: quantity.parse(amount) for name, amount in listed.items()}
-
-
-def container_total(spec: Json, side: str) -> Amounts:
-    """The most that a pod's containers need at one time, in "requests" or "limits".
-
-    Init containers run one by one, each beside the sidecars that started before it.
-    """
-    running: Amounts = {}
-    peak: Amounts = {}
-    staged = [(one, is_sidecar(one)) for one in spec.get("initContainers", ())]
-    for container, stays in (*staged, *((one, True) for one in spec["containers"] or ())):
-        for name, amount in _amounts(container, side).items():
-            needed = running.get(name, _ZERO) + amount
-            peak[name] = max(peak.get(name, needed), needed)
-            if stays:
-                running[name] = needed
-    return peak
-
-
-def _is_pod_level(name: str) -> bool:
-    return name in CPU_AND_MEMORY or name.startswith(HUGE_PAGES)
-
-
 def has_pod_level(spec: Json) -> bool:
     resources = spec.get("resources", {})
-    return any(map(_is_pod_level, (*resources.get("limits", ()), *resources.get("requests", ()))))
+    return any(map(is_pod_level, (*resources.get("limits", ()), *resources.get("requests", ()))))
 
 
 def default_pod_level(spec: Json) -> None:
@@ -98,7 +77,7 @@ def default_pod_level(spec: Json) -> None:
     for name, total in container_total(spec, "requests").items():
         if name in CPU_AND_MEMORY:
             requests.setdefault(name, str(total))
-    requests = {name: limits[name] for name in filter(_is_pod_level, limits)} | requests
+    requests = {name: limits[name] for name in filter(is_pod_level, limits)} | requests
     resources["limits"] = limits
     if requests:
         resources["requests"] = requests
@@ -110,7 +89,7 @@ def qos_class(spec: Json) -> str:
     all_limited = True
     for holder in [spec] if "resources" in spec else lasting_containers(spec):
         for side, totals in (("requests", requests), ("limits", limits)):
-            amounts = _amounts(holder, side)
+            amounts = stated(holder, side)
             for name in CPU_AND_MEMORY:
                 if amounts.get(name, _ZERO) > _ZERO:
                     totals[name] = totals.get(name, _ZERO) + amounts[name]
@@ -123,7 +102,7 @@ def qos_class(spec: Json) -> str:
 
 def check_container_resource(name: str, field: str) -> Iterator[Cause]:
     yield from names.check(names.qualified_name, name, field)
-    if "/" not in name and name != "ephemeral-storage" and not _is_pod_level(name):
+    if "/" not in name and name != "ephemeral-storage" and not is_pod_level(name):
         yield causes.invalid(field, name, "must be a standard resource for containers")
     elif not is_native(name) and not is_extended(name):
         yield causes.invalid(field, name, "is not a valid name for an extended resource")
@@ -132,9 +111,9 @@ def check_container_resource(name: str, field: str) -> Iterator[Cause]:
 def _pod_resource(name: str, field: str) -> Iterator[Cause]:
     if names.qualified_name(name):
         yield from names.check(names.qualified_name, name, field)
-    elif "/" not in name and not _is_pod_level(name) and name not in _OTHER_STANDARD:
+    elif "/" not in name and not is_pod_level(name) and name not in _OTHER_STANDARD:
         yield causes.invalid(field, name, "must be a standard resource, or have a domain prefix")
-    elif not _is_pod_level(name):
+    elif not is_pod_level(name):
         yield causes.not_supported(field, name, (*CPU_AND_MEMORY, HUGE_PAGES))
 
 
@@ -199,7 +178,7 @@ def check_pod_level(spec: Json, field: str) -> Iterator[Cause]:
     if "claims" in spec["resources"]:
         yield causes.forbidden(f"{field}.claims", "only containers can use claims")
     yield from check_requirements(spec["resources"], field, _pod_resource)
-    limits, requests = _amounts(spec, "limits"), _amounts(spec, "requests")
+    limits, requests = stated(spec, "limits"), stated(spec, "requests")
     huge_limits = {name: limits[name] for name in limits if name.startswith(HUGE_PAGES)}
     for side, own in (("requests", requests), ("limits", huge_limits)):
         for name, total in container_total(spec, side).items():
@@ -207,7 +186,7 @@ def check_pod_level(spec: Json, field: str) -> Iterator[Cause]:
                 detail = f"must be at least the {total} that the containers add up to"
                 yield causes.invalid(f"{field}.{side}[{name}]", str(own[name]), detail)
     for index, container in enumerate(spec["containers"] or ()):
-        for name, limit in _amounts(container, "limits").items():
+        for name, limit in stated(container, "limits").items():
             if name in limits and limit > limits[name]:
                 path = f"{field}.containers[{index}][{name}].limits"
                 yield causes.invalid(path, str(limit), f"exceeds the pod's {limits[name]}")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from apiplane.api import causes, names
 from apiplane.api.causes import Cause
 from apiplane.api.objects import Json, dig
+from apiplane.api.pods import is_sidecar
 from apiserver.kinds.addresses import IP, parse_ip
 from apiserver.kinds.checks import (
     NON_NEGATIVE,
@@ -18,7 +19,7 @@ from apiserver.kinds.checks import (
     unique,
     using,
 )
-from apiserver.kinds.pods.containers import is_sidecar, is_windows
+from apiserver.kinds.pods.containers import is_windows
 from apiserver.kinds.pods.security import ID
 
 _CONTAINER_STATUSES = ("initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses")

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from apiplane.api import causes
 from apiplane.api.causes import Cause
 from apiplane.api.objects import Json, copy_fields, dig, encode
+from apiplane.api.pods import CPU_AND_MEMORY, is_sidecar
 from apiserver.kinds.pods.annotations import MIRROR
-from apiserver.kinds.pods.containers import is_sidecar, is_windows
-from apiserver.kinds.pods.resources import CPU_AND_MEMORY, equivalent, has_pod_level, qos_class
+from apiserver.kinds.pods.containers import is_windows
+from apiserver.kinds.pods.resources import equivalent, has_pod_level, qos_class
 from apiserver.kinds.pods.scheduling import HARD
 
 _RESIZED_LISTS = ("containers", "initContainers")

@@ -1,4 +1,4 @@
-"""One key that moves with every change to a webhook configuration, a policy or a binding.
+"""One key that moves with every change to the cluster's webhooks, policies or initializers.
 
 Each admitted write compares it, so no replica stores anything under a configuration that is over.
 """

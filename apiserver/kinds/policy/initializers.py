@@ -2,8 +2,8 @@
 
 from apiserver.kinds.cells import PLAIN_COLUMNS
 from apiserver.kinds.checks import NOT_EMPTY, each, fields, holds, required, unique, using
-from apiserver.kinds.declared import Declared
 from apiserver.kinds.domains import check_domain
+from apiserver.kinds.policy.epoch import AdmissionConfiguration
 from apiserver.kinds.policy.matching import WILDCARD_ALONE
 
 INITIALIZER_NAME = using(lambda name, field: check_domain(name, field, segments=3))
@@ -19,8 +19,6 @@ _RULE = fields(
 _INITIALIZER = fields({"name": INITIALIZER_NAME, "rules": each(_RULE)})
 
 
-class InitializerConfiguration(Declared):
-    unconditional_update = False
-    has_generation = True
+class InitializerConfiguration(AdmissionConfiguration):
     columns = PLAIN_COLUMNS
     rules = fields({"initializers": (each(_INITIALIZER), unique("name"))})

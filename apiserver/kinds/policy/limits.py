@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from apiplane.api import causes, names, quantity
 from apiplane.api.causes import Cause
 from apiplane.api.objects import Json
+from apiplane.api.pods import HUGE_PAGES
 from apiplane.rest.resource import Column
 from apiplane.rest.tables import AGE, NAME
-from apiserver.kinds.amounts import COUNTED, HUGE_PAGES, check_amount, is_native, round_amounts
+from apiserver.kinds.amounts import COUNTED, check_amount, is_native, round_amounts
 from apiserver.kinds.cells import PLAIN_COLUMNS
 from apiserver.kinds.checks import distinct, each, fields, fill, using
 from apiserver.kinds.declared import Declared, reach

@@ -1,0 +1,1 @@
+"""ResourceQuotas: what objects use, the running totals, and the check on writes."""
