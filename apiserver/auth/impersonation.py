@@ -45,6 +45,7 @@ async def impersonated(
         *([Attributes(_VERB, _API_GROUP, "uids", name=uid)] if uid else []),
     ]
     if caller is ANONYMOUS:
+        # As at the gate, no mistaken binding opens the server to the network.
         raise parts[0].refusal(caller)
     for part in parts:
         await authorizer.confirm(caller, part)

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 from multidict import CIMultiDict
 
+from apiplane.api.errors import Forbidden
 from apiplane.api.request import Request, User
 from apiserver.auth.authentication import Authenticator
 from apiserver.auth.tokens.proof import Proof
@@ -18,11 +19,6 @@ def test_a_part_without_a_user_is_refused(api, part):
 
 def test_a_name_must_be_text(api):
     assert api.post(SELF_REVIEWS, {}, headers={"Impersonate-User": b"\xff"}).status == 400
-
-
-def test_nobody_may_not_impersonate(api):
-    headers = {"Impersonate-User": "admin", "Impersonate-Group": "system:masters"}
-    assert api.with_token(None).get("/api", headers=headers).status == 403
 
 
 def test_extensions_get_the_impersonated_user(api, extension):
@@ -39,21 +35,27 @@ class Http(dict):
         self.headers, self.get_extra_info = headers, {}.get
 
 
-async def test_the_real_user_is_kept():
-    caller = User("alice")
+async def identified(headers):
+    """By a server at which every token is alice's, and everyone may impersonate."""
 
     async def prove(token):
-        return Proof(caller, ())
+        return Proof(User("alice"), ())
 
     async def allow(user, asked):
         pass
 
+    request = Request("get")
     authenticator = Authenticator(SimpleNamespace(prove=prove), SimpleNamespace(confirm=allow))
-    for headers, name, impersonator in (
-        ({}, "alice", None),
-        ({"impersonate-USER": "b"}, "b", caller),
-    ):
-        request = Request("get")
-        http = Http(CIMultiDict(headers, Authorization="Bearer a"))
-        await authenticator.identify(http, request)
-        assert (request.user.name, request.impersonator) == (name, impersonator)
+    await authenticator.identify(Http(CIMultiDict(headers)), request)
+    return request.user.name, request.impersonator
+
+
+async def test_the_real_user_is_kept():
+    bearer = {"Authorization": "Bearer a"}
+    assert await identified(bearer) == ("alice", None)
+    assert await identified(bearer | {"impersonate-USER": "bob"}) == ("bob", User("alice"))
+
+
+async def test_no_binding_lets_the_anonymous_impersonate():
+    with pytest.raises(Forbidden):
+        await identified({"Impersonate-User": "bob"})

@@ -162,9 +162,11 @@ async def test_unknown_keys_cause_one_fetch_between_pauses(provider, monkeypatch
     assert provider.fetches == 1
 
 
-@pytest.mark.parametrize("fault", ["issuer", "plain", "size", "authority", "use"])
+@pytest.mark.parametrize("fault", ["issuer", "plain", "size", "authority", "use", "private"])
 async def test_keys_that_cannot_be_trusted(provider, tmp_path, fault):
     with running_provider(tmp_path / "plain", secure=False) as plain:
+        if fault == "private":
+            provider.published[0] |= jwt.get_algorithm_by_name("ES256").to_jwk(provider.key, True)
         plain.published = provider.published
         provider.published[0]["use"] = "enc" if fault == "use" else "sig"
         provider.configuration = {

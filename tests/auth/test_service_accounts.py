@@ -1,6 +1,8 @@
 """The life of a ServiceAccount's token."""
 
+import contextlib
 import time
+from types import SimpleNamespace
 
 import jwt
 import pytest
@@ -13,7 +15,9 @@ from apiplane.api.objects import timestamp
 from apiplane.storage.record import Key, Record, encode_document
 from apiserver.auth.settings import AccountSettings
 from apiserver.auth.tokens.account_keys import AccountKeys
-from apiserver.auth.tokens.accounts import _Anchor
+from apiserver.auth.tokens.accounts import AccountTokens, Binding, Reference
+from apiserver.auth.tokens.proof import Rejected
+from apiserver.auth.tokens.signed import Unverified
 from tests.support.identities import TOKEN_REVIEWS, account, pod, token_for, whoami
 from tests.support.waiting import eventually
 
@@ -57,15 +61,51 @@ def test_a_token_dies_with_its_object(api, namespace, kind):
     api.delete(manifest).ok()
 
 
-@pytest.mark.parametrize(("deleted_ago", "holds"), [(-30, True), (30, True), (90, False)])
-def test_an_object_that_is_held_back_counts_for_a_minute(deleted_ago, holds):
-    meta = {"name": "a", "uid": "1", "deletionTimestamp": timestamp(time.time() - deleted_ago)}
+class LaggingReplica:
+    """Stands for the store and the authorizer. Its cache learns what etcd holds only when asked."""
 
-    class Pods:
-        def peek(self, key):
-            return Record.of(key, 5, encode_document({"metadata": meta}))
+    def __init__(self, folder):
+        (folder / "key").write_bytes(pki.new_key())
+        keys = AccountKeys(AccountSettings(), folder / "key")
+        tokens = AccountTokens(AccountSettings(), keys, self, self)
+        token = tokens.issue(Binding("home", Reference("a", "1")), ["a"], int(time.time()), 600)
+        self.proof = tokens.verify(Unverified.of(token))
+        self.cached = self.stored = None
+        self.lag = 0
 
-    assert _Anchor(Pods(), Key("", "a"), "1").holds() == holds
+    def put(self, **meta):
+        document = encode_document({"metadata": {"name": "a", "uid": "1", **meta}})
+        self.stored = Record.of(Key("home", "a"), 5, document)
+
+    def storage(self, group, plural):
+        return SimpleNamespace(peek=lambda key: self.cached)
+
+    def staleness(self):
+        return self.lag
+
+    async def refresh(self):
+        self.cached = self.stored
+
+    async def accepts(self):
+        with contextlib.suppress(Rejected):
+            await self.proof.confirm()
+            return True
+        return False
+
+
+async def test_a_lagging_cache_neither_refuses_a_new_account_nor_keeps_an_old_one(tmp_path):
+    replica = LaggingReplica(tmp_path)
+    replica.put()
+    assert await replica.accepts()
+    replica.stored, replica.lag = None, 1
+    assert not await replica.accepts()
+
+
+@pytest.mark.parametrize(("deleted_ago", "holds"), [(-30, True), (10, True), (90, False)])
+async def test_an_object_that_is_held_back_counts_for_a_minute(tmp_path, deleted_ago, holds):
+    replica = LaggingReplica(tmp_path)
+    replica.put(deletionTimestamp=timestamp(time.time() - deleted_ago))
+    assert await replica.accepts() == holds
 
 
 def test_tokens_that_are_refused(api, server):
