@@ -26,7 +26,6 @@ ON_ONE_SIDE = (
     "componentstatuses",
     "nodes/proxy",
     *(f"pods/{name}" for name in ("attach", "exec", "log", "portforward", "proxy")),
-    "serviceaccounts/token",
     "services/proxy",
 )
 META = "io.k8s.apimachinery.pkg.apis.meta.v1."
