@@ -10,35 +10,78 @@ if TYPE_CHECKING:
     from msgspec import Meta as Meta
     from msgspec import field as field
 
+    from apiplane.api.errors import AlreadyExists as AlreadyExists
     from apiplane.api.errors import ApiError as ApiError
     from apiplane.api.errors import BadRequest as BadRequest
+    from apiplane.api.errors import Conflict as Conflict
+    from apiplane.api.errors import Expired as Expired
     from apiplane.api.errors import Forbidden as Forbidden
+    from apiplane.api.errors import Invalid as Invalid
+    from apiplane.api.errors import NotFound as NotFound
+    from apiplane.api.errors import SetupError as SetupError
+    from apiplane.api.errors import Unavailable as Unavailable
     from apiplane.api.replies import Exec as Exec
+    from apiplane.api.request import User as User
+    from apiplane.api.tasks import background as background
+    from apiplane.client import ApiResource as ApiResource
+    from apiplane.client import Client as Client
+    from apiplane.client import Collection as Collection
+    from apiplane.client import find_resource as find_resource
+    from apiplane.controllers.queue import WorkQueue as WorkQueue
+    from apiplane.sdk.actions import Call as Call
+    from apiplane.sdk.command import extension_command as extension_command
+    from apiplane.sdk.hooks import Attempt as Attempt
+    from apiplane.sdk.hooks import Problem as Problem
+    from apiplane.sdk.kind import Kind as Kind
     from apiplane.sdk.logs import Logs as Logs
+    from apiplane.sdk.marks import Atomic as Atomic
+    from apiplane.sdk.marks import Column as Column
+    from apiplane.sdk.marks import MergeKey as MergeKey
+    from apiplane.sdk.marks import Replicas as Replicas
+    from apiplane.sdk.marks import ScaleSelector as ScaleSelector
+    from apiplane.sdk.marks import Selectable as Selectable
     from apiplane.sdk.server import Server as Server
-    from apiplane.sdk.types import Column as Column
+    from apiplane.sdk.types import Metadata as Metadata
     from apiplane.sdk.types import Object as Object
+    from apiplane.sdk.types import OwnerReference as OwnerReference
     from apiplane.sdk.types import Struct as Struct
+    from apiplane.storage.contract import ABSENT as ABSENT
+    from apiplane.storage.contract import Change as Change
+    from apiplane.storage.contract import Page as Page
+    from apiplane.storage.contract import Progress as Progress
+    from apiplane.storage.contract import Scope as Scope
+    from apiplane.storage.contract import Stale as Stale
     from apiplane.storage.contract import Storage as Storage
     from apiplane.storage.memory import MemoryStorage as MemoryStorage
+    from apiplane.storage.record import Key as Key
+    from apiplane.storage.record import Record as Record
     from apiplane.storage.sqlite import SqliteStorage as SqliteStorage
 
-_HOMES = {
-    "ApiError": "apiplane.api.errors",
-    "BadRequest": "apiplane.api.errors",
-    "Column": "apiplane.sdk.types",
-    "Exec": "apiplane.api.replies",
-    "Forbidden": "apiplane.api.errors",
-    "Logs": "apiplane.sdk.logs",
-    "MemoryStorage": "apiplane.storage.memory",
-    "Meta": "msgspec",
-    "Object": "apiplane.sdk.types",
-    "Server": "apiplane.sdk.server",
-    "SqliteStorage": "apiplane.storage.sqlite",
-    "Storage": "apiplane.storage.contract",
-    "Struct": "apiplane.sdk.types",
-    "field": "msgspec",
+_NAMES = {
+    "msgspec": "Meta field",
+    "apiplane.api.errors": (
+        "AlreadyExists ApiError BadRequest Conflict Expired Forbidden Invalid NotFound "
+        "SetupError Unavailable"
+    ),
+    "apiplane.api.replies": "Exec",
+    "apiplane.api.request": "User",
+    "apiplane.api.tasks": "background",
+    "apiplane.client": "ApiResource Client Collection find_resource",
+    "apiplane.controllers.queue": "WorkQueue",
+    "apiplane.sdk.actions": "Call",
+    "apiplane.sdk.command": "extension_command",
+    "apiplane.sdk.hooks": "Attempt Problem",
+    "apiplane.sdk.kind": "Kind",
+    "apiplane.sdk.logs": "Logs",
+    "apiplane.sdk.marks": "Atomic Column MergeKey Replicas ScaleSelector Selectable",
+    "apiplane.sdk.server": "Server",
+    "apiplane.sdk.types": "Metadata Object OwnerReference Struct",
+    "apiplane.storage.contract": "ABSENT Change Page Progress Scope Stale Storage",
+    "apiplane.storage.memory": "MemoryStorage",
+    "apiplane.storage.record": "Key Record",
+    "apiplane.storage.sqlite": "SqliteStorage",
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 __all__ = list(_HOMES)
 
 

@@ -13,6 +13,8 @@ SERVER_NAME_ANNOTATION = "apiplane.dev/server-name"
 AVAILABLE = "Available"
 CERTIFICATE_SUBRESOURCE = "certificate"
 MAX_CERTIFICATE_SECONDS = 24 * 3600
+READY = "available, served from"
+"""An SDK server prints this, and then its address, once it can be used."""
 
 TRUST_NAMESPACE, TRUST_NAME = "kube-system", "extension-apiserver-authentication"
 """The ConfigMap from which extensions learn how to recognize the proxy."""

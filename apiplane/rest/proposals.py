@@ -26,7 +26,8 @@ def is_apply(request: Request) -> bool:
 
 
 def check_patch_type(resource: Resource, request: Request) -> None:
-    accepted = (JSON_PATCH, MERGE_PATCH, APPLY_PATCH, *[STRATEGIC_PATCH] * resource.typed)
+    strategic = resource.typed or resource.strategic_merge
+    accepted = (JSON_PATCH, MERGE_PATCH, APPLY_PATCH, *[STRATEGIC_PATCH] * strategic)
     if request.media_type not in accepted:
         raise bodies.unsupported(request, accepted)
 

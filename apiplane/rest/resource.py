@@ -104,6 +104,8 @@ class Resource:
     Such a kind takes strategic merge patches, a body may leave out its apiVersion and kind,
     and the items of its lists do.
     """
+    strategic_merge: bool = False
+    """Takes strategic merge patches, although it is not `typed`."""
     deprecation: str = ""
     """A warning for every request."""
 
@@ -132,8 +134,7 @@ class Resource:
     @property
     def served_verbs(self) -> Sequence[str]:
         """`verbs`, less what the store cannot do."""
-        can_watch = type(self.storage).changes is not Storage.changes
-        return [verb for verb in self.verbs if can_watch or verb != "watch"]
+        return [verb for verb in self.verbs if self.storage.can_watch or verb != "watch"]
 
     @cached_property
     def endpoints(self) -> Mapping[str, Sequence[str]]:

@@ -11,6 +11,7 @@ def build_tree(schema: Mapping[str, Any], *, defaults: bool = True) -> Node:
     """The nodes exactly as declared: metadata has only the fields that the schema spells out."""
     additional, items = schema.get("additionalProperties"), schema.get("items")
     build = partial(build_tree, defaults=defaults)
+    strategies = schema.get("x-kubernetes-patch-strategy")
     return Node(
         type=schema.get("type", ""),
         properties={name: build(each) for name, each in schema.get("properties", {}).items()},
@@ -24,5 +25,7 @@ def build_tree(schema: Mapping[str, Any], *, defaults: bool = True) -> Node:
         list_type=schema.get("x-kubernetes-list-type", "atomic"),
         list_keys=tuple(schema.get("x-kubernetes-list-map-keys", ())),
         map_type=schema.get("x-kubernetes-map-type", "granular"),
+        patch_strategies=tuple(strategies.split(",")) if strategies else (),
+        patch_merge_key=schema.get("x-kubernetes-patch-merge-key", ""),
         source=schema,
     )

@@ -1,25 +1,25 @@
 """The command line of every extension server."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import inspect
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
-from apiplane.api.apiservice import MAX_CERTIFICATE_SECONDS, Address
+from apiplane.api.apiservice import MAX_CERTIFICATE_SECONDS, READY, Address
 from apiplane.api.errors import ApiError, SetupError
 from apiplane.client import Client, Kubeconfig, load_kubeconfig
 from apiplane.logs import configure_logging
 from apiplane.process import run_until_stopped
+from apiplane.sdk.objects import AGENT
 from apiplane.sdk.registration import name_of, unregister
 from apiplane.sdk.server import Server
 
-_AGENT = "apiplane-extension"
 
-
-@click.command(context_settings={"show_default": True, "help_option_names": ["-h", "--help"]})
+@click.command()
 @click.argument("action", type=click.Choice(["serve", "unregister"]), default="serve")
 @click.option(
     "--kubeconfig",
@@ -40,28 +40,50 @@ _AGENT = "apiplane-extension"
     default=MAX_CERTIFICATE_SECONDS,
     help="How long each serving certificate lasts.",
 )
-@click.pass_obj
-def command(
+def _standard(
     server: Server, /, action: str, kubeconfig: Path | None, context: str | None, **settings: Any
 ) -> None:
     """Serve this extension's kinds through an apiplane server, or take them out of it.
 
     A stopped extension stays registered. An unregistered one keeps its stored objects.
     """
-    configure_logging()
-    try:
-        config = load_kubeconfig(kubeconfig, context)
-        if action == "unregister":
-            names = [name_of(entry) for entry in server.service().catalog.published]
-            asyncio.run(_unregister(config, names))
-        else:
-            run_until_stopped(lambda: _serving(server, config, settings), click.echo)
-    except (SetupError, ApiError) as error:
-        raise click.ClickException(" ".join(str(error).splitlines())) from error
+    config = load_kubeconfig(kubeconfig, context)
+    if action == "unregister":
+        names = [name_of(entry) for entry in server.catalog().published]
+        asyncio.run(_unregister(config, names))
+    else:
+        run_until_stopped(lambda: _serving(server, config, settings), click.echo)
+
+
+def extension_command(build: Callable[..., Server]) -> click.Command:
+    """Decorates a function that makes a Server from `click` options of its own.
+
+    The command has those and the standard ones. Redeclare one of these to change its default.
+    """
+    own = click.command(name="extension")(build)
+    standard = {parameter.name: parameter for parameter in _standard.params}
+    parameters = standard | {parameter.name: parameter for parameter in own.params}
+
+    def run(**given: Any) -> None:
+        configure_logging()
+        assert _standard.callback is not None
+        try:
+            server = build(**{name: given[name] for name in inspect.signature(build).parameters})
+            _standard.callback(server, **{name: given[name] for name in standard if name})
+        except (SetupError, ApiError) as error:
+            raise click.ClickException(" ".join(str(error).splitlines())) from error
+
+    return click.Command(
+        own.name,
+        context_settings={"show_default": True, "help_option_names": ["-h", "--help"]},
+        callback=run,
+        params=list(parameters.values()),
+        help=own.help or _standard.help,
+    )
 
 
 async def _unregister(config: Kubeconfig, names: list[str]) -> None:
-    async with Client(config, agent=_AGENT) as client:
+    async with Client(config, agent=AGENT) as client:
         for name in names:
             was_there = await unregister(client, name)
             click.echo(f"{name} {'is unregistered' if was_there else 'was not registered'}")
@@ -72,12 +94,13 @@ async def _serving(
     server: Server, config: Kubeconfig, settings: dict[str, Any]
 ) -> AsyncIterator[str]:
     async with (
-        Client(config, agent=_AGENT) as client,
+        Client(config, agent=AGENT) as client,
         server.serving(client, **settings) as address,
     ):
         yield _announcement(server, address)
 
 
 def _announcement(server: Server, address: Address) -> str:
-    names = [f"{resource.plural}.{resource.group}" for resource in server.service().catalog]
-    return f"{', '.join(names)}: available, served from {address}\n\n  kubectl get {names[0]}\n"
+    names = [f"{resource.plural}.{resource.group}" for resource in server.catalog()]
+    listed = ", ".join(dict.fromkeys(names))
+    return f"{listed}: {READY} {address}\n\n  kubectl get {names[0]}\n"

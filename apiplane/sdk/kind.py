@@ -1,107 +1,134 @@
-"""A kind that was added to a server: its class, its store and its handlers, as a Resource."""
+"""A kind that was added to a server: its versions, its store and its author's functions."""
 
-from collections.abc import Awaitable, Callable, Mapping
-from functools import partial
-from typing import Generic, TypeVar
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, TypeVar
 
-import msgspec
-
-from apiplane.api.causes import Cause
-from apiplane.api.errors import Invalid, Subject
-from apiplane.api.objects import encode
-from apiplane.api.replies import Command, Document, Exec, Reply, Service
+from apiplane.api.objects import decode
+from apiplane.api.replies import Document, Service
 from apiplane.api.request import Request
-from apiplane.rest.behavior import Admission, Behavior, Write
-from apiplane.rest.resource import Resource, Subresource
-from apiplane.schema.structural import StructuralSchema
-from apiplane.sdk.logs import Logs, serve_logs
-from apiplane.sdk.schemas import columns_of, schema_of
+from apiplane.rest.resource import Resource
+from apiplane.sdk import signatures
+from apiplane.sdk.form import Form, T
+from apiplane.sdk.handlers import Handlers
+from apiplane.sdk.hooks import Attempt, HookedBehavior, Hooks, Problem
+from apiplane.sdk.objects import Objects
+from apiplane.sdk.reconciler import Reconciler
 from apiplane.sdk.types import Object
+from apiplane.sdk.versions import Versions
 from apiplane.storage.contract import Storage
 
-T = TypeVar("T", bound=Object)
-LogsHandler = Callable[[T, Logs], Awaitable[None]]
-ExecHandler = Callable[[T, Exec], Awaitable[int | None]]
+Other = TypeVar("Other", bound=Object)
+Default = Callable[[T], None]
+Validator = Callable[[T, T | None], Iterable[Problem] | None]
+Admitter = Callable[[Attempt[T]], Awaitable[None]]
+Reconcile = Callable[[T], Awaitable[float | None]]
+Finalize = Callable[[T], Awaitable[None]]
 
 
-class Kind(Generic[T]):
+class Kind(Handlers[T]):
     def __init__(self, cls: type[T], storage: Storage) -> None:
-        if cls.__names__ is None:
-            raise TypeError(f'a kind needs a group: class {cls.__name__}(Object, group="...")')
-        self.names = cls.__names__
-        self.storage = storage
-        self.decode = msgspec.json.Decoder(cls).decode
-        self._schema = schema_of(cls)
-        self._columns = columns_of(cls)
-        self._subresources: dict[str, Subresource] = {}
+        super().__init__()
+        self._form = Form(cls)
+        if not isinstance(storage, Storage):
+            raise TypeError(f"storage must be a Storage, such as MemoryStorage(), not {storage!r}")
+        self.names, self.storage = self._form.names, storage
+        self.objects = Objects(self._form)
+        """For the author's own reads and writes."""
+        self._versions = Versions(self._form)
+        self._hooks = Hooks(self._versions)
+        self._reconciler = Reconciler(self._form, storage, self.objects)
 
-    def logs(self, handler: LogsHandler[T]) -> LogsHandler[T]:
-        """Decorates the handler of /log. The text ends when it returns."""
+    def version(
+        self,
+        cls: type[Other],
+        *,
+        from_stored: Callable[[T], Other],
+        to_stored: Callable[[Other], T],
+    ) -> None:
+        """Serve another version too. Hooks and handlers still see the class that was added."""
+        for convert in (from_stored, to_stored):
+            signatures.require(convert, "a conversion", "obj", is_async=False)
+        self._versions.add(Form(cls), from_stored, to_stored)
 
-        async def serve(request: Request, service: Service) -> Reply:
-            return await serve_logs(request, partial(handler, await self._load(request, service)))
+    def default(self, hook: Default[T]) -> Default[T]:
+        """Decorates a function that fills in an object, in place, before it is validated.
 
-        self._subresources["log"] = Subresource(("get",), serve)
-        return handler
+        It is called for each write but those of /status, and may give a new object its status.
+        """
+        signatures.require(hook, "a default hook", "obj", is_async=False)
+        self._hooks.defaults.append(hook)
+        return hook
 
-    def exec(self, handler: ExecHandler[T]) -> ExecHandler[T]:
-        """Decorates the handler of /exec. It returns the exit code; None stands for 0."""
+    def validate(self, hook: Validator[T]) -> Validator[T]:
+        """Decorates a function of `(obj, old)` that yields a Problem for each fault."""
+        signatures.require(hook, "a validate hook", "obj", "old", is_async=False)
+        self._hooks.validators.append(hook)
+        return hook
 
-        async def run(obj: T, session: Exec) -> int:
-            return await handler(obj, session) or 0
+    def admit(self, hook: Admitter[T]) -> Admitter[T]:
+        """Decorates the last check of a write or a delete. It may wait, and refuses by raising."""
+        signatures.require(hook, "an admit hook", "attempt", is_async=True)
+        self._hooks.admitters.append(hook)
+        return hook
 
-        async def serve(request: Request, service: Service) -> Reply:
-            return Command(partial(run, await self._load(request, service)))
+    def reconcile(self, hook: Reconcile[T]) -> Reconcile[T]:
+        """Decorates what is done for each object at the start, and after each change to it.
 
-        self._subresources["exec"] = Subresource(("create", "get"), serve)
-        return handler
+        Calls for one object never overlap. One that raises is repeated, ever later; one that
+        returns a number is repeated after that many seconds.
+        """
+        self._require_follower(hook, "reconcile", self._reconciler.reconcile)
+        self._reconciler.reconcile = hook
+        return hook
 
-    def resource(self) -> Resource:
+    def finalize(self, hook: Finalize[T]) -> Finalize[T]:
+        """Decorates what must be done before an object goes. It is repeated until it returns."""
+        self._require_follower(hook, "finalize", self._reconciler.finalize)
+        self._reconciler.finalize = hook
+        self._hooks.finalizer = self._reconciler.finalizer
+        return hook
+
+    def _require_follower(self, hook: Callable[..., object], role: str, present: object) -> None:
+        signatures.require(hook, f"a {role} hook", "obj", is_async=True)
+        if present is not None:
+            raise TypeError(f"{self.names.kind} already has a {role} hook")
+        if not self.storage.can_watch:
+            raise TypeError(f"a {role} hook needs a store that has `changes`")
+
+    async def follow(self) -> None:
+        """Call `reconcile` and `finalize` until cancelled."""
+        if self._reconciler.reconcile or self._reconciler.finalize:
+            await self._reconciler.run()
+
+    def resources(self, current_since: int = 0) -> list[Resource]:
+        """Objects up to the version `current_since` may be from before the classes changed."""
+        return [self._resource(form, current_since) for form in self._versions]
+
+    def _resource(self, form: Form[Any], current_since: int) -> Resource:
         names = self.names
         return Resource(
             group=names.group,
-            version=names.version,
+            version=form.names.version,
             kind=names.kind,
             plural=names.plural,
             singular=names.kind.lower(),
             namespaced=names.namespaced,
-            schema=StructuralSchema(self._schema),
+            schema=form.schema,
             storage=self.storage,
-            behavior=Behavior(has_status="status" in self._schema["properties"]),
+            behavior=HookedBehavior(form, self._hooks),
             short_names=names.short_names,
             categories=names.categories,
-            columns=self._columns,
-            subresources=dict(self._subresources),
+            columns=form.columns,
+            selectable_fields=form.selectable_fields,
+            scale=form.scale,
+            subresources=dict(self.subresources),
+            conversion=self._versions,
+            current_since=current_since,
+            strategic_merge=True,
         )
 
     async def _load(self, request: Request, service: Service) -> T:
-        place = (request.group, request.version, request.resource, request.namespace, request.name)
-        reply = await service.serve(Request("get", *place, user=request.user))
+        place = (request.group, self.names.version, request.resource, request.namespace)
+        reply = await service.serve(Request("get", *place, request.name, user=request.user))
         assert isinstance(reply, Document)
-        return self.decode(reply.body)
-
-
-class FitsItsClass(Admission):
-    """Refuses what the schema allows but the class, with its `__post_init__`, does not.
-
-    So whatever is stored can be handed to a handler.
-    """
-
-    def __init__(self, decoders: Mapping[Resource, Callable[[bytes], object]]) -> None:
-        self._decoders = decoders
-
-    async def mutate(self, write: Write) -> None:
-        if write.obj is not None:
-            # Only the main server runs initializers: here the field would merely hide the object.
-            write.obj["metadata"].pop("initializers", None)
-
-    async def validate(self, write: Write) -> None:
-        if write.obj is None:
-            return
-        resource = write.resource
-        try:
-            self._decoders[resource](encode(write.obj))
-        except msgspec.ValidationError as error:
-            why, _, path = str(error).partition(" - at `$")
-            subject = Subject(resource.group, resource.kind, write.obj["metadata"]["name"])
-            raise Invalid.of(subject, [Cause("FieldValueInvalid", path.strip(".`"), why)]) from None
+        return self._form.read(decode(reply.body))

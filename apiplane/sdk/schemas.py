@@ -1,20 +1,22 @@
-"""The structural schema and the columns that a kind's class declares."""
+"""The structural schema that a class declares."""
 
 import inspect
-from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 
 import msgspec
 from msgspec import inspect as info
 
-from apiplane.api.objects import Json, dig, encode
-from apiplane.rest.behavior import FieldPath
-from apiplane.rest.resource import Column
-from apiplane.rest.tables import AGE, NAME, age
+from apiplane.api.objects import Json
 from apiplane.schema.patterns import compile_pattern
-from apiplane.sdk.types import COLUMN, Object
+from apiplane.sdk.marks import LIST_KEYS
 
+_IDENTITY = {
+    "apiVersion": {"type": "string"},
+    "kind": {"type": "string"},
+    "metadata": {"type": "object"},
+}
+_MERGED = {"x-kubernetes-patch-strategy": "merge"}
+_KEY_TYPES = ("string", "integer", "boolean", "number")
 _PLAIN: dict[type[info.Type], Json] = {
     info.AnyType: {"x-kubernetes-preserve-unknown-fields": True},
     info.BoolType: {"type": "boolean"},
@@ -51,26 +53,48 @@ Trail = tuple[tuple[type, str], ...]
 """The classes and fields that lead to a type."""
 
 
-def schema_of(kind: type[Object]) -> Json:
+def schema_of(kind: type) -> Json:
     """Raises TypeError for a field that a structural schema cannot describe."""
-    root = _root(kind)
-    schema = _struct(root, ())
+    schema = _with_identity(own_fields(kind))
     if "status" in schema.get("required", ()):
         raise TypeError(f"{kind.__name__}.status needs a default: new objects have no status")
-    identity = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}}
-    schema["properties"] = {**identity, "metadata": {"type": "object"}, **schema["properties"]}
     return schema
 
 
-def columns_of(kind: type[Object]) -> list[Column]:
-    return [NAME, *_columns(_root(kind), ()), AGE]
+def message_schema(cls: type) -> Json:
+    """For the input or output of an action."""
+    return _with_identity(_struct_type(cls))
 
 
-def _root(kind: type[Object]) -> info.StructType:
-    root = info.type_info(kind)
-    assert isinstance(root, info.StructType)
+def schema_of_type(type_: info.Type) -> Json:
+    """For a part of a class that `schema_of` has accepted."""
+    return _schema(type_, ())
+
+
+def own_fields(kind: type) -> info.StructType:
+    """All but the metadata."""
+    root = _struct_type(kind)
     fields = tuple(field for field in root.fields if field.name != "metadata")
     return msgspec.structs.replace(root, fields=fields)
+
+
+def plain(value: object) -> Any:
+    """As a JSON value. Sets are sorted, so that equal ones come out the same."""
+    return msgspec.json.decode(msgspec.json.encode(value, order="deterministic"))
+
+
+def _struct_type(cls: type) -> info.StructType:
+    root = info.type_info(cls)
+    assert isinstance(root, info.StructType)
+    return root
+
+
+def _with_identity(root: info.StructType) -> Json:
+    schema = _struct(root, ())
+    for name in _IDENTITY.keys() & schema["properties"].keys():
+        raise TypeError(f"{root.cls.__name__} cannot have a field {name}: every object has one")
+    schema["properties"] = _IDENTITY | schema["properties"]
+    return schema
 
 
 def _refusal(trail: Trail, why: str) -> TypeError:
@@ -98,14 +122,19 @@ def _shape(type_: info.Type, trail: Trail) -> Json:
         case info.Metadata():
             extra = dict(type_.extra_json_schema or {})
             extra.pop("examples", None)
-            return _schema(type_.type, trail) | extra
+            schema = _schema(type_.type, trail) | extra
+            if "x-kubernetes-map-type" in extra and schema.get("type") != "object":
+                raise _refusal(trail, "is no struct or map, and so takes no Atomic()")
+            return _keyed(schema, trail) if LIST_KEYS in extra else schema
         case info.StructType(array_like=False, tag=None):
             return _struct(type_, trail)
         case info.ListType() | info.VarTupleType():
             return {"type": "array", "items": _schema(type_.item_type, trail)}
         case info.SetType() | info.FrozenSetType():
             items = _schema(type_.item_type, trail)
-            return {"type": "array", "items": items, "x-kubernetes-list-type": "set"}
+            if items.get("type") not in _KEY_TYPES:
+                raise _refusal(trail, "is a set, whose items must be strings, numbers or booleans")
+            return {"type": "array", "items": items, "x-kubernetes-list-type": "set"} | _MERGED
         case info.DictType(key_type=info.StrType() | info.AnyType(), value_type=info.AnyType()):
             return {"type": "object", **_PLAIN[info.AnyType]}
         case info.DictType(key_type=info.StrType()):
@@ -119,6 +148,26 @@ def _shape(type_: info.Type, trail: Trail) -> Json:
         case _ if type(type_) in _PLAIN:
             return dict(_PLAIN[type(type_)])
     raise _refusal(trail, f"has a type that Kubernetes' schemas cannot describe: {type_}")
+
+
+def _keyed(schema: Json, trail: Trail) -> Json:
+    items = schema.get("items", {})
+    if "properties" not in items:
+        raise _refusal(trail, "is no list of structs, and so takes no MergeKey()")
+    fields = items["properties"]
+    keys = [_camel(key) if key not in fields else key for key in schema[LIST_KEYS]]
+    for key in keys:
+        if fields.get(key, {}).get("type") not in _KEY_TYPES:
+            raise _refusal(trail, f"has the merge key {key}, which is no scalar field of its items")
+        if key not in items.get("required", ()) and "default" not in fields[key]:
+            raise _refusal(trail, f"has the merge key {key}, which an item may lack")
+    merging = {"x-kubernetes-list-type": "map", "x-kubernetes-patch-merge-key": keys[0]}
+    return schema | {LIST_KEYS: keys} | merging | _MERGED
+
+
+def _camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(map(str.title, rest))
 
 
 def _enum(values: list[Any], trail: Trail) -> Json:
@@ -163,7 +212,7 @@ def _field(field: info.Field, trail: Trail) -> Json:
     if default is None:
         schema.pop("nullable", None)
     elif default is not msgspec.NODEFAULT and default is not msgspec.UNSET:
-        value = _without_nulls(msgspec.json.decode(encode(default)))
+        value = _without_nulls(plain(default))
         if value not in ([], {}) or isinstance(default, msgspec.Struct):
             schema["default"] = value
     return schema
@@ -173,34 +222,3 @@ def _without_nulls(value: Any) -> Any:
     if type(value) is dict:
         return {name: _without_nulls(item) for name, item in value.items() if item is not None}
     return list(map(_without_nulls, value)) if type(value) is list else value
-
-
-def _columns(type_: info.Type, path: FieldPath) -> Iterator[Column]:
-    match type_:
-        case info.Metadata():
-            if heading := (type_.extra or {}).get(COLUMN):
-                schema = _schema(type_, ())
-                kind, show = _presentation(schema)
-                cell = partial(_cell, path, show)
-                description = schema.get("description", "")
-                yield Column(heading.name, cell, kind, "", description, int(heading.wide))
-            yield from _columns(type_.type, path)
-        case info.UnionType():
-            for member in type_.types:
-                yield from _columns(member, path)
-        case info.StructType():
-            for field in type_.fields:
-                yield from _columns(field.type, (*path, field.encode_name))
-
-
-def _presentation(schema: Json) -> tuple[str, Callable[[Any], Any]]:
-    if schema.get("format") == "date-time":
-        return "date", age
-    if schema.get("type") in ("integer", "number", "boolean"):
-        return schema["type"], lambda value: value
-    return "string", lambda value: value if type(value) is str else encode(value).decode()
-
-
-def _cell(path: FieldPath, show: Callable[[Any], Any], obj: Json) -> Any:
-    value = dig(obj, *path)
-    return None if value is None else show(value)

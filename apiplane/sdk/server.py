@@ -1,7 +1,8 @@
 """An extension server: its kinds, and how it is served and registered."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+import inspect
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
 from apiplane.api.apiservice import MAX_CERTIFICATE_SECONDS, Address
@@ -12,21 +13,29 @@ from apiplane.client import Client
 from apiplane.rest.catalog import Catalog
 from apiplane.rest.published import Published
 from apiplane.rest.service import RestService
-from apiplane.sdk.kind import FitsItsClass, Kind, T
+from apiplane.sdk import signatures
+from apiplane.sdk.form import T
+from apiplane.sdk.hooks import RunsHooks
+from apiplane.sdk.kind import Kind
 from apiplane.sdk.registration import Registration, find_proxy
-from apiplane.storage.contract import Storage
+from apiplane.storage.contract import EVERYTHING, Storage
 from apiplane.transport.http.server import listen
 from apiplane.transport.proxy import Listener, Proxy
 
 _EVERY_INTERFACE = ("0.0.0.0", "::", "")
 
+Task = Callable[[Client], Coroutine[Any, Any, None]]
+Lifespan = Callable[[Client], AsyncIterator[None]]
+
 
 class Server:
     def __init__(self) -> None:
         self._kinds: list[Kind[Any]] = []
+        self._tasks: list[Task] = []
+        self._lifespans: list[Callable[[Client], AbstractAsyncContextManager[None]]] = []
 
     def add(self, cls: type[T], *, storage: Storage) -> Kind[T]:
-        """Serve a kind. The result has the decorators for its subresources."""
+        """Serve a kind. The result has the decorators for its hooks and subresources."""
         kind = Kind(cls, storage)
         for other in self._kinds:
             if other.storage is storage:
@@ -36,18 +45,50 @@ class Server:
         self._kinds.append(kind)
         return kind
 
+    def task(self, job: Task) -> Task:
+        """Decorates a job that starts once the kinds are served, and is cancelled at the end.
+
+        It is given a client of the main server. If it raises, the server stops.
+        """
+        signatures.require(job, "a task", "client", is_async=True)
+        self._tasks.append(job)
+        return job
+
+    def lifespan(self, steps: Lifespan) -> Lifespan:
+        """Decorates what sets up, yields, and tears down. In between, all else runs.
+
+        The stores are open all the while.
+        """
+        if not inspect.isasyncgenfunction(steps):
+            raise TypeError("a lifespan must be an `async def` of (client) that yields once")
+        self._lifespans.append(asynccontextmanager(steps))
+        return steps
+
     def run(self) -> None:
-        """Be the program's command line: serve until stopped, or unregister."""
-        from apiplane.sdk.command import command
+        """Be the program's command line. `extension_command` makes one with more options."""
+        from apiplane.sdk.command import extension_command
 
-        command(obj=self)
+        extension_command(lambda: self)()
 
-    def service(self) -> RestService:
-        """Serves the kinds in this process, once their stores are open."""
+    def catalog(self, current_since: Sequence[int] = ()) -> Catalog:
         if not self._kinds:
             raise SetupError("this server has no kinds: call server.add before server.run")
-        decoders = {kind.resource(): kind.decode for kind in self._kinds}
-        return RestService(Catalog(decoders), [FitsItsClass(decoders)])
+        kinds = zip(self._kinds, current_since or [0] * len(self._kinds), strict=True)
+        return Catalog(resource for kind, since in kinds for resource in kind.resources(since))
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[RestService]:
+        """Opens the stores. Each kind's `objects` then work, with no main server, as in a test."""
+        async with AsyncExitStack() as stack:
+            versions = []
+            for kind in self._kinds:
+                await kind.storage.open()
+                stack.push_async_callback(kind.storage.close)
+                versions.append((await kind.storage.scan(EVERYTHING, limit=1)).version)
+            service = RestService(self.catalog(versions), [RunsHooks()])
+            for kind in self._kinds:
+                kind.objects.connect(service)
+            yield service
 
     @asynccontextmanager
     async def serving(
@@ -62,14 +103,13 @@ class Server:
     ) -> AsyncIterator[Address]:
         """Enters once the main server serves the kinds. On leaving, they stay registered."""
         host = _advertised(advertise_address or bind_address)
-        service = self.service()
-        published = service.catalog.published
         async with AsyncExitStack() as stack:
             # The port and the stores come first: a second copy fails on them, and moves nothing.
             reserved = stack.enter_context(listen(bind_address, port))
-            for kind in self._kinds:
-                await kind.storage.open()
-                stack.push_async_callback(kind.storage.close)
+            service = await stack.enter_async_context(self.opened())
+            published = service.catalog.published
+            for lifespan in self._lifespans:
+                await stack.enter_async_context(lifespan(client))
             listener = _listener(transport, service, published, await find_proxy(client))
             address = Address(listener.scheme, host, reserved.getsockname()[1])
             registration = Registration(client, published, address, certificate_seconds)
@@ -80,7 +120,9 @@ class Server:
             async with background(registration.keep_certified(issued, listener.present)):
                 await registration.route_here(issued)
                 await registration.wait_until_available()
-                yield address
+                followers = (kind.follow() for kind in self._kinds)
+                async with background(*followers, *(task(client) for task in self._tasks)):
+                    yield address
 
 
 def _advertised(host: str) -> str:

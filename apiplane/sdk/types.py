@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, ClassVar, NamedTuple, dataclass_transform
+from typing import Any, ClassVar, dataclass_transform
 
 import msgspec
 
 from apiplane.api import names
-
-COLUMN = "column"
 
 
 class _StructType(msgspec.StructMeta):
@@ -26,22 +24,25 @@ class Struct(msgspec.Struct, metaclass=_StructType, rename="camel"):
     pass
 
 
-class OwnerReference(Struct):
+class OwnerReference(Struct, omit_defaults=True):
     api_version: str
     kind: str
     name: str
     uid: str
     controller: bool = False
+    block_owner_deletion: bool = False
 
 
-class Metadata(Struct):
-    name: str
+class Metadata(Struct, omit_defaults=True):
+    name: str = ""
+    generate_name: str = ""
     namespace: str = ""
     uid: str = ""
     resource_version: str = ""
     generation: int = 0
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
+    deletion_grace_period_seconds: int | None = None
     labels: dict[str, str] = msgspec.field(default_factory=dict)
     annotations: dict[str, str] = msgspec.field(default_factory=dict)
     finalizers: list[str] = msgspec.field(default_factory=list)
@@ -89,6 +90,7 @@ class _KindType(_StructType):
         *,
         group: str | None = None,
         version: str = "v1",
+        kind: str = "",
         plural: str = "",
         namespaced: bool = True,
         short_names: Sequence[str] = (),
@@ -97,9 +99,12 @@ class _KindType(_StructType):
     ) -> Any:
         body["__names__"] = None
         if group is not None:
-            plural = plural or _plural(name.lower())
+            if isinstance(short_names, str) or isinstance(categories, str):
+                raise TypeError(f"class {name}: short_names and categories are lists of names")
+            kind = kind or name
+            plural = plural or _plural(kind.lower())
             body["__names__"] = Names(
-                name, group, version, plural, namespaced, short_names, categories
+                kind, group, version, plural, namespaced, short_names, categories
             )
         return super().__new__(cls, name, bases, body, **config)
 
@@ -107,18 +112,8 @@ class _KindType(_StructType):
 class Object(Struct, metaclass=_KindType):
     """The base of a kind: `class Parrot(Object, group="zoo.example.com", version="v1")`.
 
-    Further keywords are `plural`, `namespaced`, `short_names` and `categories`.
+    Further keywords are `kind`, `plural`, `namespaced`, `short_names` and `categories`.
     """
 
     __names__: ClassVar[Names | None]
     metadata: Metadata
-
-
-class Heading(NamedTuple):
-    name: str
-    wide: bool
-
-
-def Column(name: str, *, wide: bool = False) -> msgspec.Meta:
-    """In `Annotated`, shows the field in `kubectl get`; if `wide`, only with `-o wide`."""
-    return msgspec.Meta(extra={COLUMN: Heading(name, wide)})

@@ -102,6 +102,10 @@ class Storage(ABC):
         """
         raise NotImplementedError
 
+    @property
+    def can_watch(self) -> bool:
+        return type(self).changes is not Storage.changes
+
     async def guess(self, key: Key) -> Record | None:
         """Like `get`, but may be out of date where that is cheaper."""
         return await self.get(key)

@@ -11,7 +11,8 @@ import pytest
 
 import apiplane
 from apiplane import Column, MemoryStorage, Meta, Object, Server, Struct, field
-from apiplane.sdk.schemas import columns_of, schema_of
+from apiplane.sdk.marked import columns_of
+from apiplane.sdk.schemas import schema_of
 from tests.support.servers import environment
 
 GROUP = "zoo.example.com"
@@ -70,7 +71,7 @@ SCHEMAS = [
         {"default_factory": list},
         {"type": "array", "items": STRING, "maxItems": 3},
     ),
-    (set[str], {}, {"type": "array", "items": STRING, "x-kubernetes-list-type": "set"}),
+    (set[str], {}, {"type": "array", "items": STRING, "x-kubernetes-list-type": "set", "x-kubernetes-patch-strategy": "merge"}),
     (dict[str, int], {}, {"type": "object", "additionalProperties": INTEGER}),
     (dict[str, Any], {}, {"type": "object", "x-kubernetes-preserve-unknown-fields": True}),
     (Perch, {"default_factory": Perch}, PERCH | {"default": {"heightCm": 0}}),
@@ -151,6 +152,6 @@ def test_columns_follow_nested_fields():
 
 
 def test_the_top_level_names_load_only_when_used():
-    assert all(getattr(apiplane, name) for name in apiplane.__all__)
+    assert all(hasattr(apiplane, name) for name in apiplane.__all__)
     probe = "import sys, apiplane.api.names; sys.exit('aiohttp' in sys.modules)"
     subprocess.run([sys.executable, "-c", probe], env=environment(), check=True)

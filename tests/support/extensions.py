@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from apiplane.api.apiservice import READY
 from tests.support.processes import Service
 from tests.support.servers import ROOT, environment
 from tests.support.waiting import DEADLINE
@@ -15,7 +16,6 @@ TRANSPORTS = ("http", "grpc")
 AVIARY = Path(__file__).with_name("aviary.py")
 PARROTS = ROOT / "examples" / "parrots.py"
 APISERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
-_READY = "available, served from"
 
 
 def fresh_group():
@@ -41,11 +41,11 @@ class Extension(Service):
         self._announcements = 0
 
     def launch(self):
-        self._announcements = self.output.count(_READY) if self.process else 0
+        self._announcements = self.output.count(READY) if self.process else 0
         return super().launch()
 
     def is_ready(self):
-        return self.output.count(_READY) > self._announcements
+        return self.output.count(READY) > self._announcements
 
     def run(self, *arguments):
         """Run the program once more, to its end."""

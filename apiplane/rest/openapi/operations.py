@@ -47,6 +47,7 @@ class Endpoint(NamedTuple):
     component: str
     """Of what is sent and returned: the object, or for a list its list."""
     typed: bool
+    strategic_merge: bool = False
     watchable: bool = False
     returns_deleted: bool = False
 
@@ -107,7 +108,7 @@ def _body(endpoint: Endpoint, verb: Verb) -> Json | None:
         case "patch":
             # kubectl chooses between a strategic patch and a merge patch by this list.
             formats = [request.JSON_PATCH, request.MERGE_PATCH, request.APPLY_PATCH]
-            formats += [request.STRATEGIC_PATCH] if endpoint.typed else []
+            formats += [request.STRATEGIC_PATCH] if endpoint.strategic_merge else []
             return {"content": _content(formats, reference(PATCH)), "required": True}
     return None
 

@@ -53,6 +53,7 @@ class _Document:
             kind=group_version_kind(resource.api_version, resource.kind),
             component=_component_name(resource, resource.kind),
             typed=resource.typed,
+            strategic_merge=resource.typed or resource.strategic_merge,
             watchable="watch" in resource.served_verbs,
             returns_deleted=resource.behavior.returns_deleted,
         )
