@@ -33,6 +33,8 @@ class Timeline:
         """Every cache holds each change up to here."""
         self.start = 0
         """No history reaches back beyond this."""
+        self.forgotten = 0
+        """Changes up to here may have been dropped, with the cache that they were in."""
         self._max_bytes = max_bytes
         self._bytes = 0
         self._owners: deque[CachedStorage] = deque()
@@ -40,7 +42,7 @@ class Timeline:
 
     def restart(self, version: int) -> None:
         """Forget all history. Each cache must then be `refill`ed."""
-        self.version = self.start = version
+        self.version = self.start = self.forgotten = version
         self._bytes = 0
         self._owners.clear()
         self._sizes.clear()
@@ -62,7 +64,7 @@ class Timeline:
             self._bytes -= self._sizes.popleft()
             dropped[self._owners.popleft()] += 1
         for owner, count in dropped.items():
-            owner.forget(count)
+            self.forgotten = max(self.forgotten, owner.forget(count))
 
 
 class CachedStorage(Storage):
@@ -73,7 +75,7 @@ class CachedStorage(Storage):
         self._records: SortedDict[str, Record] = SortedDict()
         self._uninitialized: SortedSet[str] = SortedSet()
         self._history: list[Change] = []
-        self._floor = timeline.start
+        self._floor = timeline.forgotten
         self._sleepers: dict[tuple[str, str], set[asyncio.Future[int]]] = {}
         self._subscribers: list[Callable[[Change], None]] = []
         self._endings = 0
@@ -213,9 +215,11 @@ class CachedStorage(Storage):
         while self._sleepers:
             _wake(self._sleepers.popitem()[1], 0)
 
-    def forget(self, count: int) -> None:
+    def forget(self, count: int) -> int:
+        """Drop the oldest changes. Returns the version of the last one dropped."""
         self._floor = self._history[count - 1].version
         del self._history[:count]
+        return self._floor
 
     def _position_after(self, version: int) -> int:
         if version < self._floor:

@@ -1,5 +1,6 @@
 """The server's figures in Prometheus' text format. Imported at the first scrape."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
@@ -93,6 +94,13 @@ def gather(requests: RequestCounts, plane: Plane, flow: FlowControl) -> list[Fam
                 for member in plane.store.members
                 for operation, durations in member.durations.items()
             },
+        ),
+        Family(
+            GaugeMetricFamily,
+            "apiplane_tasks",
+            "Tasks on the event loop.",
+            (),
+            {(): len(asyncio.all_tasks())},
         ),
         Family(
             GaugeMetricFamily,

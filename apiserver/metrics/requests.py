@@ -12,7 +12,8 @@ from apiplane.rest.published import Published
 from apiplane.transport.http.exchange import Answer, Exchange
 
 MAX_SERIES = 5000
-"""CRDs that come and go could otherwise add labels for ever."""
+"""Bounds the labels, however many resources are served."""
+_FIRST_SWEEP = 200
 _OTHER = "other"
 _VERBS = {
     **{verb: verb.upper() for verb in ("get", "list", "watch", "patch", "delete", "post", "put")},
@@ -51,6 +52,7 @@ class RequestCounts:
         self._published = published
         self._by_shape: dict[tuple[object, ...], Series] = {}
         """Spares most requests the work of finding their labels."""
+        self._sweep_at = _FIRST_SWEEP
 
     def observe(self, answer: Answer) -> Answer:
         async def counted(http: Exchange, request: Request) -> web.StreamResponse:
@@ -81,12 +83,29 @@ class RequestCounts:
         if series := self._by_shape.get(shape):
             return series
         labels = self._labels(request)
+        if labels.component and len(self.series) >= self._sweep_at:
+            self._sweep()
         if labels not in self.series and len(self.series) >= MAX_SERIES:
             labels = Labels(labels.verb, resource=_OTHER)
         series = self.series.get(labels) or self.series.setdefault(labels, Series())
         if labels.component:
             self._by_shape[shape] = series
         return series
+
+    def _sweep(self) -> None:
+        """Forget the resources that are no longer served."""
+        served = {
+            (entry.group, entry.version, resource["resource"])
+            for entry in self._published()
+            for resource in entry.resources
+        }
+        self.series = {
+            at: each
+            for at, each in self.series.items()
+            if not at.component or (at.group, at.version, at.resource) in served
+        }
+        self._by_shape.clear()
+        self._sweep_at = max(_FIRST_SWEEP, 2 * len(self.series))
 
     def _labels(self, request: Request) -> Labels:
         verb = _VERBS.get(request.verb, _OTHER)

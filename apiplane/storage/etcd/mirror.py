@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
+from weakref import WeakValueDictionary
 
 from apiplane.storage.cache import CachedStorage, Timeline
 from apiplane.storage.etcd.highwater import HighWaterMark
@@ -38,19 +39,29 @@ class Mirror(Generic[Cache]):
         self.bytes_seen = 0
         self._timeline = timeline
         self._new_cache = new_cache
-        self.caches: dict[str, Cache] = {}
+        self.caches: WeakValueDictionary[str, Cache] = WeakValueDictionary()
+        """One that is empty, has no history and is not in use goes, as after a CRD's deletion."""
+        self._occupied: dict[str, Cache] = {}
 
     def cache(self, resource: str) -> Cache:
-        if resource not in self.caches:
-            self.caches[resource] = self._new_cache(resource)
-        return self.caches[resource]
+        cache = self._occupied.get(resource) or self.caches.get(resource)
+        if cache is None:
+            cache = self.caches[resource] = self._new_cache(resource)
+        return cache
 
     def install(self, snapshot: Snapshot) -> None:
         self.base, self.head, self.revision = snapshot.base, snapshot.head, snapshot.revision
         self.mark.raise_to(version_at(self.base, self.head.revision, LAST_SLOT))
         self._timeline.restart(version_at(self.base, self.revision, LAST_SLOT))
-        for resource in self.caches.keys() | snapshot.resources.keys():
-            self.cache(resource).refill(snapshot.resources[resource])
+        for resource in {*self.caches, *snapshot.resources}:
+            (cache := self.cache(resource)).refill(snapshot.resources[resource])
+            self._keep_if_occupied(resource, cache)
+
+    def _keep_if_occupied(self, resource: str, cache: Cache) -> None:
+        if cache.count():
+            self._occupied[resource] = cache
+        else:
+            self._occupied.pop(resource, None)
 
     def head_among(self, events: Sequence[Any]) -> Head | None:
         """The head that ends the events of one revision, if a replica made it."""
@@ -77,9 +88,11 @@ class Mirror(Generic[Cache]):
                 record = layout.record(key, etcd_key, kv.value, self.base, head.revision)
                 self.bytes_seen += len(record.body)
             version = record.version if record else version + 1
-            changes.append((self.cache(resource), key, version, record))
-        for cache, key, version, record in changes:
-            cache.publish(key, version, record)
+            changes.append((resource, key, version, record))
+        for resource, key, version, record in changes:
+            (cache := self.cache(resource)).publish(key, version, record)
+            if record is None or resource not in self._occupied:
+                self._keep_if_occupied(resource, cache)
         self.head, self.revision = head, head.revision
         self._timeline.advance(version_at(self.base, head.revision, LAST_SLOT))
         return self.mark.raise_to(self._timeline.version)

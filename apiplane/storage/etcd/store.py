@@ -1,9 +1,9 @@
 """One prefix of an etcd cluster, as a store for each resource."""
 
 import asyncio
+import weakref
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
-from functools import partial
 from pathlib import Path
 from typing import Self, cast
 
@@ -32,6 +32,8 @@ class EtcdStore:
         self.layout = layout
         self.timeline = Timeline(history_bytes)
         self._subscribers: list[Callable[[EtcdStorage, Change], None]] = []
+        self.subscribed: set[EtcdStorage] = set()
+        """Kept even while they are empty."""
         self._mirror = Mirror(layout, mark, self.timeline, self._new_storage)
         self._follower = Follower(members, self._mirror)
         self.committer = Committer(self._follower, self._mirror)
@@ -76,12 +78,12 @@ class EtcdStore:
         """`CachedStorage.subscribe` for every resource, present and future, and every object."""
         self._subscribers.append(subscriber)
         for storage in list(self._mirror.caches.values()):
-            storage.subscribe(partial(subscriber, storage), uninitialized=True)
+            storage.relay_to(subscriber)
 
     def _new_storage(self, resource: str) -> "EtcdStorage":
         storage = EtcdStorage(self, resource)
         for subscriber in self._subscribers:
-            storage.subscribe(partial(subscriber, storage), uninitialized=True)
+            storage.relay_to(subscriber)
         return storage
 
     async def _wait_until_loaded(self, timeout: float) -> None:
@@ -103,6 +105,17 @@ class EtcdStorage(CachedStorage):
 
     async def fence(self) -> None:
         await self._store.fence.wait()
+
+    def subscribe(
+        self, subscriber: Callable[[Change], None], *, uninitialized: bool = False
+    ) -> None:
+        self._store.subscribed.add(self)
+        super().subscribe(subscriber, uninitialized=uninitialized)
+
+    def relay_to(self, subscriber: Callable[["EtcdStorage", Change], None]) -> None:
+        """Subscribe in a way that does not keep this store alive."""
+        this = cast(Callable[[], Self], weakref.ref(self))
+        super().subscribe(lambda change: subscriber(this(), change), uninitialized=True)
 
     def is_outdated(self, record: Record) -> bool:
         return record.sealed_by != self._store.layout.label_for(self._resource)
