@@ -101,7 +101,7 @@ class Request:
     annotations: dict[str, str] = field(default_factory=dict)
     """For the request's audit events."""
     deadline: float = math.inf
-    """When the request times out, by the event loop's clock."""
+    """When the server or the client will give up on it, by the monotonic clock."""
     of_collection: bool = False
     """This delete is one of those that a deletecollection comes to."""
     impersonator: User | None = None

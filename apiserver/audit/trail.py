@@ -16,6 +16,7 @@ from apiplane.api.tasks import weighed
 from apiplane.transport.http.exchange import Answer, Exchange
 from apiplane.transport.http.requests import as_text
 from apiplane.transport.http.responses import REPLY
+from apiserver.admission.dynamic.webhooks import PATCH_NOTE
 from apiserver.audit import contents
 from apiserver.audit.log_file import LogFile
 from apiserver.audit.policy import Policy, Stage, Verdict
@@ -183,8 +184,15 @@ class Trail:
                 event["responseObject"] = {"kind": "Status", "apiVersion": "v1", **status}
             if request.impersonator:
                 event["impersonatedUser"] = _user(request.user)
-            event |= _present({"annotations": request.annotations})
+            event |= _present({"annotations": self._annotations(event["level"])})
         self._auditor.log.append(encode(event) + b"\n")
+
+    def _annotations(self, level: str) -> dict[str, str]:
+        """A webhook's patch is content, and is shown only where a request's body would be."""
+        notes = self._request.annotations
+        if level != "Metadata" and not carries_secrets(self._request):
+            return notes
+        return {key: note for key, note in notes.items() if not key.startswith(PATCH_NOTE)}
 
 
 def _label(audit_id: str, response: web.StreamResponse) -> None:

@@ -12,4 +12,4 @@ async def read_review(request: Request, service: RestService) -> Json:
     check_write_options(request)
     review = await weighed(len(request.body), propose, service.resolve(request), request, None)
     copy_fields({}, review["metadata"], ("uid", "creationTimestamp"))
-    return review
+    return await service.admit(request, review)

@@ -10,11 +10,12 @@ from apiplane.api import apiservice, causes
 from apiplane.api.apiservice import CERTIFICATE_SUBRESOURCE, MAX_CERTIFICATE_SECONDS
 from apiplane.api.errors import BadRequest, Invalid, Subject
 from apiplane.api.objects import Json, decode, encode
-from apiplane.api.replies import Document, Reply, Service
+from apiplane.api.replies import Document, Reply
 from apiplane.api.request import Request, View
 from apiplane.rest.bodies import load_body
 from apiplane.rest.catalog import Catalog
 from apiplane.rest.resource import Subresource
+from apiplane.rest.service import RestService
 from apiplane.schema.builtin import schema_of
 
 _GROUP, _VERSION, _KIND = "certificates.k8s.io", "v1", "CertificateSigningRequest"
@@ -29,7 +30,7 @@ def with_certificates(catalog: Catalog, authority: pki.Authority) -> Catalog:
     )
 
 
-async def _issue(authority: pki.Authority, request: Request, rest: Service) -> Reply:
+async def _issue(authority: pki.Authority, request: Request, rest: RestService) -> Reply:
     """The request gives only a key and a lifetime. The names and usages are ours to choose."""
     found = await rest.serve(replace(request, verb="get", subresource="", view=View.OBJECT))
     assert isinstance(found, Document)
@@ -38,6 +39,8 @@ async def _issue(authority: pki.Authority, request: Request, rest: Service) -> R
         raise BadRequest(f"{request.subject} is served here, and has no extension to certify")
     asked: Json = load_body(request) | {"apiVersion": f"{_GROUP}/{_VERSION}", "kind": _KIND}
     schema_of(asked["apiVersion"], _KIND).normalize(asked)
+    asked["metadata"]["name"] = request.name
+    asked = await rest.admit(request, asked)
     subject = Subject(_GROUP, _KIND, request.name)
     seconds = asked["spec"].get("expirationSeconds", MAX_CERTIFICATE_SECONDS)
     if seconds < 1:

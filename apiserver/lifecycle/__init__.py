@@ -30,8 +30,8 @@ class Lifecycle:
             NamespaceCleaner(plane.store, inventory),
             DefinitionCleaner(plane.store, inventory),
             FailureCleaner(plane.store, inventory),
-            PolicyStatus(plane.store, inventory),
             QuotaReporter(plane.store, inventory, plane.ledger),
+            PolicyStatus(plane.store, inventory, plane.rest),
             plane.aggregated_roles,
         )
 

@@ -1,8 +1,10 @@
-"""Reports in each ValidatingAdmissionPolicy's status the generation that is in force."""
+"""Reports in each ValidatingAdmissionPolicy's status what is in force, and what is amiss."""
 
+import asyncio
 from collections.abc import Iterable
 
 from apiplane.client import ApiResource
+from apiplane.rest.service import RestService
 from apiplane.storage.cache import CachedStorage
 from apiplane.storage.contract import Change
 from apiplane.storage.etcd import EtcdStore
@@ -18,7 +20,8 @@ _POLICIES = ApiResource(f"{GROUP}/v1", "ValidatingAdmissionPolicy", POLICIES, na
 class PolicyStatus(Controller[Key]):
     workers = 1
 
-    def __init__(self, store: EtcdStore, inventory: Inventory) -> None:
+    def __init__(self, store: EtcdStore, inventory: Inventory, service: RestService) -> None:
+        self._service = service
         self._storage = storage_of(store, _POLICIES)
         super().__init__(store, inventory)
 
@@ -34,6 +37,12 @@ class PolicyStatus(Controller[Key]):
             return
         policy = record.load()
         generation = policy["metadata"]["generation"]
-        if policy["status"].get("observedGeneration") != generation:
-            patch = {"status": {"observedGeneration": generation}}
-            await self.inventory.collection(_POLICIES).patch(item.name, patch, "status")
+        if policy["status"].get("observedGeneration") == generation:
+            return
+        from apiserver.admission.dynamic.type_checking import expression_warnings
+
+        spec, catalog = policy["spec"], self._service.catalog
+        warnings = await asyncio.to_thread(expression_warnings, spec, catalog)
+        policy["status"]["observedGeneration"] = generation
+        policy["status"]["typeChecking"] = {"expressionWarnings": warnings}
+        await self.inventory.collection(_POLICIES).update(policy, "status")

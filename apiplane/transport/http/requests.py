@@ -1,6 +1,7 @@
 """Reads an HTTP request's method, path and query as a call to the API."""
 
 import asyncio
+import time
 from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
@@ -10,6 +11,7 @@ from aiohttp.http import HttpProcessingError
 from msgspec import structs
 from yarl import URL
 
+from apiplane.api.durations import duration
 from apiplane.api.encoding import MAX_BODY_BYTES
 from apiplane.api.errors import BadRequest, SlowClient, TooLarge
 from apiplane.api.request import JSON, Options, Request, is_true
@@ -35,6 +37,8 @@ class _Query(NamedTuple):
     options: Options
     parameters: tuple[tuple[str, str], ...]
     watch: bool
+    timeout: float
+    """How long the client will wait, or 0 if it does not say."""
 
 
 def _option(name: str, texts: list[str]) -> Any:
@@ -59,7 +63,11 @@ def _parse_query(text: str) -> _Query:
         for name, texts in given.items()
         if name in _OPTIONS
     }
-    return _Query(Options(**options), parameters, is_true(given.get("watch", ["0"])[0]))
+    try:
+        timeout = duration(given.get("timeout", [""])[0] or "0")
+    except ValueError:
+        timeout = 0
+    return _Query(Options(**options), parameters, is_true(given.get("watch", ["0"])[0]), timeout)
 
 
 _remembered_query = lru_cache(1024)(_parse_query)
@@ -85,6 +93,8 @@ def parse_target(method: str, url: URL) -> Request:
     request = Request(
         method.lower(), path=url.path, options=query.options, parameters=query.parameters
     )
+    if query.timeout:
+        request.deadline = time.monotonic() + query.timeout
     parts = request.path.strip("/").split("/")
     if ".." in parts or "." in parts or (len(parts) > 1 and "" in parts):
         raise BadRequest("a path may not have an empty, '.' or '..' segment")

@@ -47,8 +47,11 @@ _EVENT_OPENINGS = {
 def _headers(media_type: str, warnings: Sequence[str] = ()) -> CIMultiDict[str]:
     headers = CIMultiDict({hdrs.CONTENT_TYPE: media_type, hdrs.CACHE_CONTROL: "no-cache, private"})
     room = _MAX_WARNINGS_LENGTH
-    for warning in dict.fromkeys(warnings):
-        text = "".join(c if c.isprintable() else " " for c in warning[:_MAX_WARNING_LENGTH])
+    distinct = dict.fromkeys(warnings)
+    # They are cut short only if they do not all fit.
+    longest = _MAX_WARNING_LENGTH if distinct and sum(map(len, distinct)) > room else room
+    for warning in distinct:
+        text = "".join(c if c.isprintable() else " " for c in warning[:longest])
         quoted = text.replace("\\", "\\\\").replace('"', '\\"')
         if (room := room - len(text)) < 0:
             break

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import socket
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -108,7 +109,7 @@ class HttpServer:
                     response = await self._handle_stream(http, request)
                 else:
                     async with asyncio.timeout(self._limits.request) as limit:
-                        request.deadline = limit.when() or request.deadline
+                        request.deadline = min(limit.when() or math.inf, request.deadline)
                         response = await self._handler(http, request)
             except Exception as fault:
                 http.error = _explain(http, fault)

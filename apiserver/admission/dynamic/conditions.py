@@ -20,6 +20,7 @@ from apiserver.auth.authorization import Attributes, Authorizer
 from apiserver.kinds.policy.expressions import Variables, request_variables
 
 _MATCH_COST_LIMIT = 2_500_000
+_MAX_CAUSE_LENGTH = 500
 
 Values = dict[str, Any]
 
@@ -50,7 +51,9 @@ class Program:
         except (EvaluationError, CostError, RecursionError) as error:
             if budget.left < 0:
                 raise
-            raise Undecided(f"expression '{self.source}' resulted in error: {error}") from None
+            # Variables pass their failures on, and the cause is at the end.
+            why = str(error)[-_MAX_CAUSE_LENGTH:]
+            raise Undecided(f"expression '{self.source}' resulted in error: {why}") from None
 
 
 class MatchConditions:

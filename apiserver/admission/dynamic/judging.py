@@ -37,20 +37,23 @@ class _Validation(NamedTuple):
     message: Program | None
 
 
+def declare(spec: Json, more: Variables) -> tuple[Variables, dict[str, Program]]:
+    """All that a policy's expressions can name, and the programs of its variables."""
+    declared: Variables = {}
+    known = request_variables() | more | {"variables": object_type("variables", declared)}
+    programs = {}
+    for each in spec.get("variables", ()):
+        program = programs[each["name"]] = Program(each["expression"], known)
+        declared[each["name"]] = program.type
+    return known, programs
+
+
 class Judge:
     def __init__(self, spec: Json) -> None:
         self._fails_open = spec["failurePolicy"] == "Ignore"
         self._conditions = MatchConditions(spec.get("matchConditions", ()), {"params": DYN})
-        declared: Variables = {}
-        known = request_variables() | {
-            "params": DYN,
-            "variables": object_type("variables", declared),
-        }
+        known, self._variables = declare(spec, {"params": DYN})
         program = partial(Program, variables=known)
-        self._variables: dict[str, Program] = {}
-        for each in spec.get("variables", ()):
-            compiled = self._variables[each["name"]] = program(each["expression"])
-            declared[each["name"]] = compiled.type
         self._validations = [
             _Validation(
                 each,
@@ -81,6 +84,8 @@ class Judge:
         values, budget = dict(given), Budget()
 
         def work_out(name: str) -> Any:
+            if name not in self._variables:
+                raise Undecided(f"no such key: {name}")
             return self._variables[name].run(values, budget)
 
         values["variables"] = OnDemand(work_out)

@@ -1,5 +1,6 @@
 """Applies ValidatingAdmissionPolicies as their bindings say."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 from apiplane.api.causes import Cause
 from apiplane.api.errors import ApiError, Forbidden, Invalid, TooLarge
 from apiplane.api.objects import Json, encode
-from apiplane.api.tasks import paced
+from apiplane.api.tasks import weighed
 from apiplane.rest.resource import Resource
 from apiplane.storage.contract import Storage
 from apiserver.admission.dynamic.matching import Criteria, find_namespace
@@ -30,7 +31,9 @@ class Policy:
         self.spec = spec
         constraints = spec["matchConstraints"]
         self.criteria = Criteria(constraints, constraints["resourceRules"])
-        self.needs_namespace = b"namespaceObject" in encode(spec)
+        text = encode(spec)
+        self.needs_namespace = b"namespaceObject" in text
+        self.asks_authorizer = b"authorizer" in text
 
     @cached_property
     def judge(self) -> "Judge":
@@ -155,6 +158,12 @@ class Policies:
         namespace = None
         if policy.needs_namespace and request.call.namespace:
             namespace = (await find_namespace(self._namespaces, request.namespace)).load()
-        return await paced(
-            lambda params: policy.judge.judge(values | {"params": params}, namespace), parameters
-        )
+        # Roles may be read only on the event loop.
+        size = 0 if policy.asks_authorizer else len(encode([request.obj, request.old]))
+        verdicts: list[Verdict] = []
+        for params in parameters:
+            if verdicts:
+                await asyncio.sleep(0)
+            given = values | {"params": params}
+            verdicts.append(await weighed(size, policy.judge.judge, given, namespace))
+        return verdicts

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import logging
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,8 @@ Replay = Callable[[Json], Awaitable[Json]]
 """Runs the built-in mutating plugins on an object that webhooks have changed."""
 
 _AUDITED = "webhook.admission.k8s.io"
+PATCH_NOTE = f"patch.{_AUDITED}/"
+"""How the key of an audit annotation begins if it holds a patch."""
 
 
 class Webhook:
@@ -118,9 +121,7 @@ class Webhooks:
         if not (operations := await self._consult(hook, request, form, place)):
             return False
         obj, _ = await request.objects(form)
-        notes[f"patch.{_AUDITED}/{place}"] = hook.audit_note(
-            patch=operations, patchType="JSONPatch"
-        )
+        notes[PATCH_NOTE + place] = hook.audit_note(patch=operations, patchType="JSONPatch")
         size = len(encode([obj, operations]))
         try:
             patched = await weighed(size, _patched, obj, operations, request, form)
@@ -180,7 +181,7 @@ def _timeout(hook: Webhook, deadline: float) -> float:
     """A webhook that the request can do without leaves it half of its remaining time."""
     timeout: float = hook.spec["timeoutSeconds"]
     if hook.fails_open:
-        return max(min(timeout, (deadline - asyncio.get_running_loop().time()) / 2), 0.001)
+        return max(min(timeout, (deadline - time.monotonic()) / 2), 0.001)
     return timeout
 
 

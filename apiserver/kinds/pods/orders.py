@@ -6,10 +6,12 @@ from apiplane.api.errors import BadRequest
 from apiplane.api.objects import Json, encode, timestamp
 from apiplane.api.replies import Document
 from apiplane.api.request import Request
+from apiplane.patch.ownership import record_update
 from apiplane.rest import bodies
 from apiplane.rest.attempts import Plan
 from apiplane.rest.behavior import Behavior
 from apiplane.rest.options import check_write_options
+from apiplane.rest.proposals import writer_of
 from apiplane.rest.resource import Resource
 from apiplane.rest.writes import settled
 from apiplane.schema.builtin import schema_of
@@ -37,6 +39,7 @@ def read_order(resource: Resource, request: Request, kind: tuple[str, str, str])
     bodies.place(posted, request, order)
     if "name" not in order["metadata"]:
         raise BadRequest(f"the {name} must have the name of its pod")
+    record_update(None, order, posted.schema.root, writer_of(posted, request), posted.blank)
     return order
 
 

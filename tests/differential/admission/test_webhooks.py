@@ -99,6 +99,17 @@ def test_subresources(both, watch, reviewed):
         assert len(reviewed("post", path, body, dryRun="All")[1]) == 2
 
 
+def test_a_token_can_be_refused(both, hooked, watch):
+    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "robot"}}
+    both.create(account).ok()
+    watch(rule("serviceaccounts/token"), phases=["Validating"])
+    hooked.answer = lambda request: {"allowed": False}
+    asked = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {}}
+    assert both.post(both.ours.path(account, "token"), asked).status == 400
+    ours, theirs = (masked(review["request"]) | {"object": None} for review in hooked.reviews)
+    assert ours == theirs
+
+
 def test_a_scale_can_be_changed(both, hooked, watch, reviewed):
     both.create(DEPLOYMENT).ok()
     watch(rule("*/scale"))
@@ -241,6 +252,8 @@ ANSWERS = [
     {"allowed": False},
     {"allowed": False, "status": {"code": 200, "reason": "Because"}, "warnings": ["careful"]},
     {"allowed": False, "status": {"code": 403, "message": "no", "reason": "Forbidden"}},
+    {"allowed": False, "warnings": ["long " * 100 + "one"]},
+    {"allowed": False, "warnings": [f"{n:0300}" for n in range(20)]},
     {"allowed": False, "status": {"code": 422, "details": {"causes": [{"field": "data"}]}}},
     {"allowed": "yes"},
     {"allowed": True, "uid": "another"},
@@ -266,6 +279,10 @@ ANSWERS = [
         add("/metadata/generation", 7), add("/metadata/creationTimestamp", "2001-01-01T00:00:00Z")
     ),
     patching(add("/metadata/managedFields", [{"manager": "x"}])),
+    patching(add("/metadata/managedFields", [None])),
+    patching(add("/metadata/labels", {"a": 1})),
+    patching(add("/metadata/uid", "another")),
+    patching({"op": "remove", "path": "/metadata"}),
 ]
 
 
