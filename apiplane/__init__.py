@@ -26,8 +26,15 @@ if TYPE_CHECKING:
     from apiplane.client import ApiResource as ApiResource
     from apiplane.client import Client as Client
     from apiplane.client import Collection as Collection
+    from apiplane.client import find_kind as find_kind
     from apiplane.client import find_resource as find_resource
+    from apiplane.controllers.election import Election as Election
+    from apiplane.controllers.informer import Informer as Informer
     from apiplane.controllers.queue import WorkQueue as WorkQueue
+    from apiplane.controllers.updates import add_finalizer as add_finalizer
+    from apiplane.controllers.updates import modify as modify
+    from apiplane.controllers.updates import remove_finalizer as remove_finalizer
+    from apiplane.controllers.updates import set_status as set_status
     from apiplane.sdk.actions import Call as Call
     from apiplane.sdk.command import extension_command as extension_command
     from apiplane.sdk.hooks import Attempt as Attempt
@@ -40,11 +47,14 @@ if TYPE_CHECKING:
     from apiplane.sdk.marks import Replicas as Replicas
     from apiplane.sdk.marks import ScaleSelector as ScaleSelector
     from apiplane.sdk.marks import Selectable as Selectable
+    from apiplane.sdk.program import run_controller as run_controller
     from apiplane.sdk.server import Server as Server
     from apiplane.sdk.types import Metadata as Metadata
     from apiplane.sdk.types import Object as Object
     from apiplane.sdk.types import OwnerReference as OwnerReference
     from apiplane.sdk.types import Struct as Struct
+    from apiplane.sdk.webhook import Review as Review
+    from apiplane.sdk.webhook import Webhook as Webhook
     from apiplane.storage.contract import ABSENT as ABSENT
     from apiplane.storage.contract import Change as Change
     from apiplane.storage.contract import Page as Page
@@ -66,16 +76,21 @@ _NAMES = {
     "apiplane.api.replies": "Exec",
     "apiplane.api.request": "User",
     "apiplane.api.tasks": "background",
-    "apiplane.client": "ApiResource Client Collection find_resource",
+    "apiplane.client": "ApiResource Client Collection find_kind find_resource",
+    "apiplane.controllers.election": "Election",
+    "apiplane.controllers.informer": "Informer",
     "apiplane.controllers.queue": "WorkQueue",
+    "apiplane.controllers.updates": "add_finalizer modify remove_finalizer set_status",
     "apiplane.sdk.actions": "Call",
     "apiplane.sdk.command": "extension_command",
     "apiplane.sdk.hooks": "Attempt Problem",
     "apiplane.sdk.kind": "Kind",
     "apiplane.sdk.logs": "Logs",
     "apiplane.sdk.marks": "Atomic Column MergeKey Replicas ScaleSelector Selectable",
+    "apiplane.sdk.program": "run_controller",
     "apiplane.sdk.server": "Server",
     "apiplane.sdk.types": "Metadata Object OwnerReference Struct",
+    "apiplane.sdk.webhook": "Review Webhook",
     "apiplane.storage.contract": "ABSENT Change Page Progress Scope Stale Storage",
     "apiplane.storage.memory": "MemoryStorage",
     "apiplane.storage.record": "Key Record",

@@ -10,36 +10,27 @@ from typing import Any
 import click
 
 from apiplane.api.apiservice import MAX_CERTIFICATE_SECONDS, READY, Address
-from apiplane.api.errors import ApiError, SetupError
 from apiplane.client import Client, Kubeconfig, load_kubeconfig
-from apiplane.logs import configure_logging
 from apiplane.process import run_until_stopped
 from apiplane.sdk.objects import AGENT
+from apiplane.sdk.program import ACTION, ADDRESS_OPTIONS, CONNECTION_OPTIONS, command
 from apiplane.sdk.registration import name_of, unregister
 from apiplane.sdk.server import Server
 
+_STANDARD = (
+    ACTION,
+    *CONNECTION_OPTIONS,
+    click.Option(["--transport"], type=click.Choice(["http", "grpc"]), default="http"),
+    *ADDRESS_OPTIONS,
+    click.Option(
+        ["--certificate-seconds"],
+        type=click.IntRange(3, MAX_CERTIFICATE_SECONDS),
+        default=MAX_CERTIFICATE_SECONDS,
+        help="How long each serving certificate lasts.",
+    ),
+)
 
-@click.command()
-@click.argument("action", type=click.Choice(["serve", "unregister"]), default="serve")
-@click.option(
-    "--kubeconfig",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="An admin's. By default KUBECONFIG, or ~/.kube/config.",
-)
-@click.option("--context", help="The kubeconfig's context to use.")
-@click.option("--transport", type=click.Choice(["http", "grpc"]), default="http")
-@click.option("--bind-address", default="127.0.0.1", help="The address to listen on.")
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="0 picks one.")
-@click.option(
-    "--advertise-address",
-    help="The host name or IP address that the main server calls. By default the bind address.",
-)
-@click.option(
-    "--certificate-seconds",
-    type=click.IntRange(3, MAX_CERTIFICATE_SECONDS),
-    default=MAX_CERTIFICATE_SECONDS,
-    help="How long each serving certificate lasts.",
-)
+
 def _standard(
     server: Server, /, action: str, kubeconfig: Path | None, context: str | None, **settings: Any
 ) -> None:
@@ -61,25 +52,14 @@ def extension_command(build: Callable[..., Server]) -> click.Command:
     The command has those and the standard ones. Redeclare one of these to change its default.
     """
     own = click.command(name="extension")(build)
-    standard = {parameter.name: parameter for parameter in _standard.params}
+    standard = {parameter.name: parameter for parameter in _STANDARD}
     parameters = standard | {parameter.name: parameter for parameter in own.params}
 
     def run(**given: Any) -> None:
-        configure_logging()
-        assert _standard.callback is not None
-        try:
-            server = build(**{name: given[name] for name in inspect.signature(build).parameters})
-            _standard.callback(server, **{name: given[name] for name in standard if name})
-        except (SetupError, ApiError) as error:
-            raise click.ClickException(" ".join(str(error).splitlines())) from error
+        server = build(**{name: given[name] for name in inspect.signature(build).parameters})
+        _standard(server, **{name: given[name] for name in standard if name})
 
-    return click.Command(
-        own.name,
-        context_settings={"show_default": True, "help_option_names": ["-h", "--help"]},
-        callback=run,
-        params=list(parameters.values()),
-        help=own.help or _standard.help,
-    )
+    return command(run, list(parameters.values()), own.help or _standard.__doc__)
 
 
 async def _unregister(config: Kubeconfig, names: list[str]) -> None:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from typing import Any
 
 from apiplane.api.apiservice import MAX_CERTIFICATE_SECONDS, Address
@@ -17,12 +17,11 @@ from apiplane.sdk import signatures
 from apiplane.sdk.form import T
 from apiplane.sdk.hooks import RunsHooks
 from apiplane.sdk.kind import Kind
+from apiplane.sdk.program import advertised_host
 from apiplane.sdk.registration import Registration, find_proxy
 from apiplane.storage.contract import EVERYTHING, Storage
 from apiplane.transport.http.server import listen
 from apiplane.transport.proxy import Listener, Proxy
-
-_EVERY_INTERFACE = ("0.0.0.0", "::", "")
 
 Task = Callable[[Client], Coroutine[Any, Any, None]]
 Lifespan = Callable[[Client], AsyncIterator[None]]
@@ -102,7 +101,7 @@ class Server:
         certificate_seconds: int = MAX_CERTIFICATE_SECONDS,
     ) -> AsyncIterator[Address]:
         """Enters once the main server serves the kinds. On leaving, they stay registered."""
-        host = _advertised(advertise_address or bind_address)
+        host = advertised_host(advertise_address or bind_address)
         async with AsyncExitStack() as stack:
             # The port and the stores come first: a second copy fails on them, and moves nothing.
             reserved = stack.enter_context(listen(bind_address, port))
@@ -123,16 +122,6 @@ class Server:
                 followers = (kind.follow() for kind in self._kinds)
                 async with background(*followers, *(task(client) for task in self._tasks)):
                     yield address
-
-
-def _advertised(host: str) -> str:
-    with suppress(ValueError):
-        if host not in _EVERY_INTERFACE:
-            return Address.parse(str(Address("https", host.strip("[]"), 1))).host
-    raise SetupError(
-        f"the main server cannot call {host!r}: "
-        "give this host's name or IP address, with no port, as --advertise-address"
-    )
 
 
 def _listener(
