@@ -82,7 +82,11 @@ class Informer:
             if key in self.objects:
                 await handle(clone(self.objects[key]))
 
-        self.subscribe(lambda _, after: after and queue.add(key_of(after)))
+        def enqueue(before: Json | None, after: Json | None) -> None:
+            if after is not None:
+                queue.add(key_of(after))
+
+        self.subscribe(enqueue)
         async with background(self.run()):
             await queue.run(handle_latest, workers)
 

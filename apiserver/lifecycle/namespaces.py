@@ -55,8 +55,8 @@ class NamespaceCleaner(Controller[str]):
             namespace["spec"]["finalizers"].remove(CONTENT_FINALIZER)
             await self._namespaces.update(namespace, "finalize")
             return
-        records = (record for found in remaining.values() for record in found)
-        held = await paced(lambda record: metadata_of(record).get("finalizers", ()), records)
+        left = (record for found in remaining.values() for record in found)
+        held = await paced(lambda record: metadata_of(record).get("finalizers", ()), left)
         finalizers = Counter(name for names in held for name in names)
         reported = clone(namespace)
         _report(

@@ -1,6 +1,5 @@
 """Requests and replies in protobuf on both servers."""
 
-
 from apiplane.api.objects import encode
 from apiplane.api.request import JSON, PROTOBUF
 from apiplane.schema import protobuf

@@ -39,8 +39,8 @@ def mutated(rng, text):
     return text[:start] + inserted + text[start + rng.choice((0, 0, 1, 1, 3)) :]
 
 
-def test_formats(both, seed=0):
-    rng = random.Random(seed)
+def test_formats(both):
+    rng = random.Random(0)
     lists = {
         name: {"type": "array", "items": {"type": "string", "format": name}} for name in SAMPLES
     }

@@ -12,7 +12,10 @@ LOOSE_SCHEMA = {
     "properties": {
         "metadata": {"properties": {"name": {"maxLength": 20}, "labels": {"type": "object"}}},
         "spec": {
-            "oneOf": [{"required": ["port"], "description": "a"}, {"properties": {"x": {"enum": [1]}}, "required": ["x"]}],
+            "oneOf": [
+                {"required": ["port"], "description": "a"},
+                {"properties": {"x": {"enum": [1]}}, "required": ["x"]},
+            ],
             "properties": {
                 "port": {"anyOf": [{"type": "integer"}, {"type": "string"}]},
                 "either": {"oneOf": [{"type": "boolean"}, {"type": "array"}]},
@@ -24,7 +27,7 @@ LOOSE_SCHEMA = {
             },
         },
     },
-}  # fmt: skip
+}
 LOOSE_SPEC = {
     "port": "http",
     "either": [1],

@@ -78,7 +78,8 @@ def _unconfined_by_apparmor(pod: _Pod) -> bool:
 
 def _odd_selinux(pod: _Pod) -> bool:
     return any(
-        options.keys() & {"user", "role"} or pod.lacks(_SELINUX_TYPES_SINCE, options.get("type", ""))
+        options.keys() & {"user", "role"}
+        or pod.lacks(_SELINUX_TYPES_SINCE, options.get("type", ""))
         for options in pod.anywhere("seLinuxOptions")
     )
 
@@ -112,7 +113,9 @@ _BASELINE = (
     _Check("privileged", lambda pod: any(pod.each("privileged"))),
     _Check("hostProcess", lambda pod: any(pod.anywhere("windowsOptions", "hostProcess"))),
     _Check("non-default capabilities", lambda pod: pod.adds_beyond(_DEFAULT_CAPABILITIES)),
-    _Check("hostPath volumes", lambda pod: any("hostPath" in v for v in pod.spec.get("volumes", ()))),
+    _Check(
+        "hostPath volumes", lambda pod: any("hostPath" in v for v in pod.spec.get("volumes", ()))
+    ),
     _Check(
         "hostPort",
         lambda pod: any("hostPort" in port for c in pod.containers for port in c.get("ports", ())),
@@ -128,7 +131,9 @@ _BASELINE = (
     ),
     _Check(
         "forbidden sysctls",
-        lambda pod: any(pod.lacks(_SAFE_SYSCTLS_SINCE, s["name"]) for s in pod.own("sysctls") or ()),
+        lambda pod: any(
+            pod.lacks(_SAFE_SYSCTLS_SINCE, s["name"]) for s in pod.own("sysctls") or ()
+        ),
     ),
 )
 _RESTRICTED = (

@@ -33,7 +33,10 @@ IN_CONTAINER_CONTEXT = [
     {"privileged": True, "allowPrivilegeEscalation": True},
     {"allowPrivilegeEscalation": None},
     {"capabilities": {}},
-    *({"capabilities": {"drop": ["ALL"], "add": [c]}} for c in ("KILL", "NET_RAW", "NET_BIND_SERVICE")),
+    *(
+        {"capabilities": {"drop": ["ALL"], "add": [c]}}
+        for c in ("KILL", "NET_RAW", "NET_BIND_SERVICE")
+    ),
 ]
 IN_CONTAINER = [
     {"ports": [{"containerPort": 80, "hostPort": 80}]},
