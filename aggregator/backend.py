@@ -1,13 +1,11 @@
 """Where an extension is and how it is trusted, and what the aggregator asks of each transport."""
 
-import base64
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol
 
 from aiohttp import web
 
-from apiplane.api import apiservice
-from apiplane.api.apiservice import SERVER_NAME_ANNOTATION, URL_ANNOTATION, Address
+from apiplane.api.apiservice import Address
 from apiplane.api.objects import Json
 from apiplane.api.replies import Service
 from apiplane.api.request import AUTHENTICATED, MASTERS, Request, User
@@ -23,18 +21,6 @@ class Endpoint:
     ca_pem: bytes
     """If empty, the system's authorities are trusted."""
     verify: bool
-
-    @classmethod
-    def of(cls, service: Json) -> Self | None:
-        if (url := apiservice.annotation(service, URL_ANNOTATION)) is None:
-            return None
-        address, spec = Address.parse(url), service["spec"]
-        return cls(
-            address,
-            apiservice.annotation(service, SERVER_NAME_ANNOTATION) or address.host,
-            base64.b64decode(spec.get("caBundle", "")),
-            not spec.get("insecureSkipTLSVerify"),
-        )
 
 
 class Discovery(NamedTuple):

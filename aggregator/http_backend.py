@@ -16,11 +16,13 @@ from aggregator import headers, http_calls, tunnel
 from aggregator.backend import AGGREGATOR, Discovery, Endpoint
 from aggregator.discovery import read_resource_list
 from apiplane.api.errors import ApiError, BadGateway, BadRequest, Unavailable
-from apiplane.api.objects import dig
+from apiplane.api.objects import dig, join_api_version
 from apiplane.api.replies import Events, Reply, WatchEvent
 from apiplane.api.request import JSON, Request
+from apiplane.client.discovery import api_path
 from apiplane.files import load_key_pair
 from apiplane.pki import KeyPair
+from apiplane.transport.http.front_proxy import PARENT_LENGTH
 from apiplane.transport.http.requests import read_body
 from apiplane.transport.http.responses import start_stream
 from apiplane.transport.streams import CHUNK_SIZE, started
@@ -51,7 +53,7 @@ class HttpBackend:
         await self._session.close()
 
     async def discover(self, group: str, version: str) -> Discovery:
-        root = f"apis/{group}/{version}"
+        root = api_path(join_api_version(group, version))[1:]
         resources = read_resource_list(await self._document(f"/{root}"), group, version)
         try:
             index = msgspec.json.decode(await self._document("/openapi/v3"))
@@ -78,10 +80,13 @@ class HttpBackend:
             target += f"?{urlencode(request.parameters)}"
         sent = headers.forwarded(http.headers, request.user)
         body = request.body or await read_body(http)
-        if headers.wants_upgrade(http.headers):
-            if body:
-                raise BadRequest("a request to upgrade the connection may not have a body")
-            return await self._upgrade(http, target, sent)
+        upgrading = headers.wants_upgrade(http.headers)
+        if upgrading and body:
+            raise BadRequest("a request to upgrade the connection may not have a body")
+        if request.parent:
+            sent[PARENT_LENGTH], body = str(len(request.parent)), request.parent + body
+        if upgrading:
+            return await self._upgrade(http, target, sent, body)
         async with self._exchange(http.method, target, sent, body) as answer:
             kept = headers.end_to_end(answer.headers)
             if answer.content_length is not None and answer.content_length <= CHUNK_SIZE:
@@ -96,7 +101,7 @@ class HttpBackend:
             return response
 
     async def _upgrade(
-        self, http: web.BaseRequest, target: str, sent: CIMultiDict[str]
+        self, http: web.BaseRequest, target: str, sent: CIMultiDict[str], body: bytes
     ) -> web.StreamResponse:
         address = self._endpoint.address
         sent.update({hdrs.HOST: address.authority, **headers.upgrading(http.headers)})
@@ -110,7 +115,9 @@ class HttpBackend:
             # An orderly close would wait behind input that the command is not reading.
             stack.callback(writer.transport.abort)
             stack.enter_context(self._ended_on_close(writer.transport.abort))
-            answer = await tunnel.ask_upgrade(reader, writer, http.method, target, sent.items())
+            answer = await tunnel.ask_upgrade(
+                reader, writer, http.method, target, sent.items(), body
+            )
             kept = headers.end_to_end(answer.headers)
             kept.popall(hdrs.CONTENT_LENGTH, None)
             if answer.status != 101:

@@ -34,7 +34,15 @@ def target_of(request: Request) -> str:
     scope = ("namespaces", request.namespace) if request.namespace else ()
     # Only the older form of a watch can name one object.
     watch = "watch" if request.verb == "watch" and request.name else ""
-    parts = ("apis", request.group, request.version, watch, *scope, request.resource, request.name)
+    parts = (
+        "apis" if request.group else "api",
+        request.group,
+        request.version,
+        watch,
+        *scope,
+        request.resource,
+        request.name,
+    )
     path = "".join(f"/{quote(part, safe='')}" for part in (*parts, request.subresource) if part)
     query: Json = msgspec.to_builtins(request.options)
     if request.verb == "watch":

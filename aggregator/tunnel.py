@@ -27,9 +27,11 @@ async def ask_upgrade(
     method: str,
     target: str,
     headers: Iterable[tuple[str, str]],
+    sent: bytes,
 ) -> Answer:
     lines = [f"{method} {target} HTTP/1.1", *(f"{name}: {value}" for name, value in headers)]
-    writer.write("\r\n".join([*lines, "", ""]).encode(errors="surrogateescape"))
+    lines += [f"Content-Length: {len(sent)}"] if sent else []
+    writer.write("\r\n".join([*lines, "", ""]).encode(errors="surrogateescape") + sent)
     try:
         status_line, _, rest = (await reader.readuntil(b"\r\n\r\n")).partition(b"\r\n")
         status = int(status_line.split()[1])

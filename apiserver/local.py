@@ -10,6 +10,8 @@ from apiplane.storage.etcd import EtcdStorage, EtcdStore
 SERVER = User("system:apiserver", (MASTERS, AUTHENTICATED))
 MANAGER = "kube-apiserver"
 """The name under which tools expect the server's own writes in managedFields."""
+INTERNAL_GROUP = "internal.apiplane.dev"
+"""Of the stores in which the server keeps records for itself. None of them is served."""
 
 NAMESPACES = ApiResource("v1", "Namespace", "namespaces", namespaced=False)
 EVENTS = ApiResource("v1", "Event", "events", namespaced=True)

@@ -40,8 +40,7 @@ from apiserver.auth.tokens.verifier import TokenVerifier
 from apiserver.bootstrap import create_first_objects
 from apiserver.crds.naming import Naming
 from apiserver.crds.registry import Registry
-from apiserver.extensions.aggregation import Aggregation
-from apiserver.extensions.certificates import with_certificates
+from apiserver.extensions.aggregation import Aggregation, with_extension_kinds
 from apiserver.host.credentials import Credentials
 from apiserver.kinds.catalog import builtin_catalog
 from apiserver.kinds.network.allocation import ServiceRanges
@@ -66,13 +65,12 @@ class Plane:
         accounts = AccountTokens(authentication.accounts, keys, store, self.authorizer)
         self.tokens = TokenVerifier(authentication, accounts)
         self._namespaces = storage_of(store, NAMESPACES)
-        catalog = with_certificates(
-            builtin_catalog(store.storage, ranges), credentials.extension_ca
-        )
+        catalog = builtin_catalog(store.storage, ranges)
         catalog = with_identity_reviews(catalog, self.tokens, self.authorizer)
         catalog = with_token_requests(catalog, self.tokens, store.storage)
         runtimes = RuntimeClasses(store.storage("node.k8s.io", "runtimeclasses"))
         catalog = with_access_reviews(catalog, self.authorizer)
+        catalog = with_extension_kinds(catalog, store, credentials)
         security = PodSecurity(self._namespaces, store.storage("", "pods"))
         rights = [ImpliedRights(self.authorizer), Escalation(self.authorizer)]
         initializers = Initializers(
@@ -108,13 +106,13 @@ class Plane:
         self.client: Connection = local_client(self.rest)
         self.registry: Registry = Registry(store, self.rest, self.webhooks)
         self._naming = Naming(storage_of(store, DEFINITIONS), self.client)
-        self.aggregation = Aggregation(store, self.rest, credentials)
+        self.aggregation = Aggregation(store, self.rest, credentials, services)
         self.gate = Gate(self.authorizer, self.aggregation)
         self.aggregated_roles = AggregatedRoles(store, self.rest, self.authorizer.grants.roles)
 
     def published(self) -> Sequence[Published]:
         """Every group version, those of extensions included."""
-        return self.aggregation.routes.merged(self.rest.catalog.published)
+        return self.aggregation.published()
 
     @asynccontextmanager
     async def running(self, port: int) -> AsyncIterator[None]:

@@ -72,7 +72,7 @@ async def running_server(settings: Settings) -> AsyncIterator[Serving]:
         front = Front(plane, Health(store.fence.wait, not_draining), operations, tls.external_url)
         server = HttpServer(front.handle, operations.observers)
         await stack.enter_async_context(server.serving(listener, tls.context))
-        await stack.enter_async_context(background(tls.run(plane.aggregation.routes.present)))
+        await stack.enter_async_context(background(tls.run(plane.aggregation.present)))
         yield Serving(url, tls.announce())
 
 

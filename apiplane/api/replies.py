@@ -88,6 +88,7 @@ class Exec:
     stdout: Sink
     stderr: Sink
     resizes: AsyncIterator[TerminalSize]
+    container: str = ""
 
 
 @dataclass(slots=True)

@@ -106,6 +106,8 @@ class Request:
     """This delete is one of those that a deletecollection comes to."""
     impersonator: User | None = None
     """Who really sent the request, if they act as `user`."""
+    parent: bytes = b""
+    """For a routed subresource, the object that it is of, which the main server has read."""
 
     @property
     def api_version(self) -> str:

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from itertools import count, islice
 from time import monotonic, thread_time
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from apiplane.api.errors import TooLarge
 
@@ -45,6 +45,24 @@ async def background(*jobs: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
         if len(errors.exceptions) == 1:
             raise errors.exceptions[0] from errors.exceptions[0].__cause__
         raise
+
+
+class Job(Protocol):
+    async def run(self) -> None: ...
+
+
+async def run_each(wanted: Callable[[], Iterable[Job]], changed: asyncio.Event) -> None:
+    """Keep a task running for each job that is wanted. Set `changed` when those are others."""
+    running: dict[Job, asyncio.Task[None]] = {}
+    async with asyncio.TaskGroup() as tasks:
+        while True:
+            changed.clear()
+            jobs = set(wanted())
+            for job in running.keys() - jobs:
+                running.pop(job).cancel()
+            for job in jobs - running.keys():
+                running[job] = tasks.create_task(job.run())
+            await changed.wait()
 
 
 async def paced(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,12 @@ import click
 
 from apiplane.api.apiservice import MAX_CERTIFICATE_SECONDS, READY, Address
 from apiplane.client import Client, Kubeconfig, load_kubeconfig
+from apiplane.client.wellknown import SUBRESOURCE_ROUTES
 from apiplane.process import run_until_stopped
 from apiplane.sdk.objects import AGENT
 from apiplane.sdk.program import ACTION, ADDRESS_OPTIONS, CONNECTION_OPTIONS, command
 from apiplane.sdk.registration import name_of, unregister
+from apiplane.sdk.routes import Routes, route_specs
 from apiplane.sdk.server import Server
 
 _STANDARD = (
@@ -40,8 +43,7 @@ def _standard(
     """
     config = load_kubeconfig(kubeconfig, context)
     if action == "unregister":
-        names = [name_of(entry) for entry in server.catalog().published]
-        asyncio.run(_unregister(config, names))
+        asyncio.run(_unregister(config, server))
     else:
         run_until_stopped(lambda: _serving(server, config, settings), click.echo)
 
@@ -62,10 +64,15 @@ def extension_command(build: Callable[..., Server]) -> click.Command:
     return command(run, list(parameters.values()), own.help or _standard.__doc__)
 
 
-async def _unregister(config: Kubeconfig, names: list[str]) -> None:
+async def _unregister(config: Kubeconfig, server: Server) -> None:
     async with Client(config, agent=AGENT) as client:
-        for name in names:
-            was_there = await unregister(client, name)
+        routes = Routes(client, server.extended)
+        removers = {
+            **dict.fromkeys(routes.specs, routes.remove),
+            **dict.fromkeys(map(name_of, server.catalog().published), partial(unregister, client)),
+        }
+        for name, remove in removers.items():
+            was_there = await remove(name)
             click.echo(f"{name} {'is unregistered' if was_there else 'was not registered'}")
 
 
@@ -82,5 +89,6 @@ async def _serving(
 
 def _announcement(server: Server, address: Address) -> str:
     names = [f"{resource.plural}.{resource.group}" for resource in server.catalog()]
-    listed = ", ".join(dict.fromkeys(names))
-    return f"{listed}: {READY} {address}\n\n  kubectl get {names[0]}\n"
+    listed = ", ".join(dict.fromkeys((*names, *route_specs(server.extended))))
+    example = names[0] if names else SUBRESOURCE_ROUTES.plural
+    return f"{listed}: {READY} {address}\n\n  kubectl get {example}\n"

@@ -45,11 +45,12 @@ class Handlers(ABC, Generic[Target]):
         """Decorates the handler of /exec. It returns the exit code; None stands for 0."""
         signatures.require(handler, "an exec handler", "obj", "session", is_async=True)
 
-        async def run(obj: Target, session: Exec) -> int:
+        async def run(obj: Target, request: Request, session: Exec) -> int:
+            session.container = dict(request.parameters).get("container", "")
             return await handler(obj, session) or 0
 
         async def serve(request: Request, service: Service) -> Reply:
-            return Command(partial(run, await self._load(request, service)))
+            return Command(partial(run, await self._load(request, service), request))
 
         self._add_stream("exec", Subresource(("create", "get"), serve))
         return handler

@@ -21,6 +21,9 @@ class Logs(Output):
         self.user = request.user
         self.follow = request.flag("follow")
         """Keep sending. The handler is cancelled when the caller leaves."""
+        self.container = dict(request.parameters).get("container", "")
+        self.previous = request.flag("previous")
+        self.limit_bytes = _count(request, "limitBytes")
         self.timestamps = request.flag("timestamps")
         self.tail_lines = _count(request, "tailLines")
         self.since = _since(request)

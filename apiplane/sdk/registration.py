@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from apiplane import pki
@@ -17,6 +18,7 @@ from apiplane.api.objects import Json, decode
 from apiplane.client import Client, Collection
 from apiplane.client.wellknown import APISERVICES, CONFIGMAPS
 from apiplane.rest.published import Published
+from apiplane.sdk.routes import Routes
 from apiplane.transport.proxy import Proxy
 
 log = logging.getLogger(__name__)
@@ -67,12 +69,15 @@ def _require_ours(service: Json) -> Json:
 
 
 class Registration:
-    """One APIService for each group version. The first one's identity serves for them all."""
-
     def __init__(
-        self, client: Client, published: Sequence[Published], address: Address, lifetime: int
+        self,
+        client: Client,
+        published: Sequence[Published],
+        routes: Routes,
+        address: Address,
+        lifetime: int,
     ) -> None:
-        self._client, self._published = client, published
+        self._client, self._published, self._routes = client, published, routes
         self._address, self._lifetime = address, lifetime
         self._services = Collection(client, APISERVICES)
 
@@ -84,6 +89,7 @@ class Registration:
                 _require_ours(await self._services.get(name_of(entry)))
             except NotFound:
                 missing.append(entry)
+        await self._routes.claim(self._address)
         for entry in missing:
             with suppress(AlreadyExists):
                 await self._services.create(self._manifest(entry))
@@ -99,7 +105,11 @@ class Registration:
                 "expirationSeconds": self._lifetime,
             },
         }
-        path = self._services.path(name_of(self._published[0]), apiservice.CERTIFICATE_SUBRESOURCE)
+        if self._published:
+            holders, name = self._services, name_of(self._published[0])
+        else:
+            holders, name = self._routes.collection, next(iter(self._routes.specs))
+        path = holders.path(name, apiservice.CERTIFICATE_SUBRESOURCE)
         answer = await self._client.request("POST", path, asked)
         leaf, authority = pki.split_chain(base64.b64decode(answer["status"]["certificate"]))
         return Issued(pki.KeyPair(leaf, key), authority)
@@ -112,11 +122,13 @@ class Registration:
         for entry in self._published:
             patch = {"metadata": {"annotations": annotations}, "spec": spec}
             await self._services.patch(name_of(entry), patch)
+        await self._routes.point_at(self._address, identity, bundle)
 
     async def wait_until_available(self) -> None:
         deadline = time.monotonic() + _AVAILABLE_WITHIN
-        for entry in self._published:
-            while (problem := await self._problem(entry)) is not None:
+        checks = [partial(self._problem, entry) for entry in self._published]
+        for check in (*checks, self._routes.problem):
+            while (problem := await check()) is not None:
                 if time.monotonic() > deadline:
                     raise SetupError(
                         f"the main server cannot use {self._address} ({problem}); "

@@ -14,11 +14,13 @@ from apiplane.rest.catalog import Catalog
 from apiplane.rest.published import Published
 from apiplane.rest.service import RestService
 from apiplane.sdk import signatures
+from apiplane.sdk.extended import Extended, WithRoutes
 from apiplane.sdk.form import T
 from apiplane.sdk.hooks import RunsHooks
 from apiplane.sdk.kind import Kind
 from apiplane.sdk.program import advertised_host
 from apiplane.sdk.registration import Registration, find_proxy
+from apiplane.sdk.routes import Routes
 from apiplane.storage.contract import EVERYTHING, Storage
 from apiplane.transport.http.server import listen
 from apiplane.transport.proxy import Listener, Proxy
@@ -30,6 +32,7 @@ Lifespan = Callable[[Client], AsyncIterator[None]]
 class Server:
     def __init__(self) -> None:
         self._kinds: list[Kind[Any]] = []
+        self.extended: list[Extended[Any]] = []
         self._tasks: list[Task] = []
         self._lifespans: list[Callable[[Client], AbstractAsyncContextManager[None]]] = []
 
@@ -43,6 +46,14 @@ class Server:
                 raise ValueError(f"{kind.names.plural}.{kind.names.group} is added twice")
         self._kinds.append(kind)
         return kind
+
+    def extend(self, api_version: str, plural: str, cls: type[Any] = dict) -> Extended[Any]:
+        """Add subresources to a built-in or custom kind. Handlers get its objects as `cls`."""
+        extended = Extended(api_version, plural, cls)
+        if any((other.group, other.plural) == (extended.group, plural) for other in self.extended):
+            raise ValueError(f"{plural} in {api_version} is extended twice")
+        self.extended.append(extended)
+        return extended
 
     def task(self, job: Task) -> Task:
         """Decorates a job that starts once the kinds are served, and is cancelled at the end.
@@ -70,7 +81,7 @@ class Server:
         extension_command(lambda: self)()
 
     def catalog(self, current_since: Sequence[int] = ()) -> Catalog:
-        if not self._kinds:
+        if not self._kinds and not any(each.subresources for each in self.extended):
             raise SetupError("this server has no kinds: call server.add before server.run")
         kinds = zip(self._kinds, current_since or [0] * len(self._kinds), strict=True)
         return Catalog(resource for kind, since in kinds for resource in kind.resources(since))
@@ -109,9 +120,12 @@ class Server:
             published = service.catalog.published
             for lifespan in self._lifespans:
                 await stack.enter_async_context(lifespan(client))
-            listener = _listener(transport, service, published, await find_proxy(client))
+            routed = WithRoutes(self.extended, service)
+            described = (*published, *routed.published())
+            listener = _listener(transport, routed, described, await find_proxy(client))
             address = Address(listener.scheme, host, reserved.getsockname()[1])
-            registration = Registration(client, published, address, certificate_seconds)
+            routes = Routes(client, self.extended)
+            registration = Registration(client, published, routes, address, certificate_seconds)
             await registration.claim()
             issued = await registration.certify()
             listener.present(issued.pair)

@@ -18,7 +18,7 @@ from apiplane.storage.etcd import EtcdStore
 from apiplane.storage.record import Key
 from apiserver.crds.behavior import storage_version
 from apiserver.crds.resources import compile_definition
-from apiserver.local import DEFINITIONS, storage_of
+from apiserver.local import DEFINITIONS, INTERNAL_GROUP, storage_of
 from apiserver.webhooks.caller import WebhookCaller
 
 _DESCRIPTION = re.compile(rb'"description":"(?:[^"\\]++|\\.)*+",?')
@@ -60,7 +60,8 @@ class Registry:
         return [each for each in self._builtin if each.storage is resource.storage]
 
     def _update(self, change: Change) -> None:
-        if (name := change.key.name) in self._builtin_names:
+        name = change.key.name
+        if name in self._builtin_names or name.partition(".")[2] == INTERNAL_GROUP:
             # It would share that resource's store.
             return
         before = self.definitions.pop(name, None)

@@ -1,4 +1,4 @@
-"""`apiservices/NAME/certificate`: a serving certificate for the extension of that APIService."""
+"""/certificate of an APIService or a SubresourceRoute: a serving certificate for its extension."""
 
 import base64
 from dataclasses import replace
@@ -6,7 +6,7 @@ from datetime import timedelta
 from functools import partial
 
 from apiplane import pki
-from apiplane.api import apiservice, causes
+from apiplane.api import apiservice, causes, subresource_route
 from apiplane.api.apiservice import CERTIFICATE_SUBRESOURCE, MAX_CERTIFICATE_SECONDS
 from apiplane.api.errors import BadRequest, Invalid, Subject
 from apiplane.api.objects import Json, decode, encode
@@ -22,10 +22,12 @@ _GROUP, _VERSION, _KIND = "certificates.k8s.io", "v1", "CertificateSigningReques
 
 
 def with_certificates(catalog: Catalog, authority: pki.Authority) -> Catalog:
-    services = catalog.find(apiservice.GROUP, apiservice.VERSION, apiservice.PLURAL)
+    certified = [(kind.GROUP, kind.PLURAL) for kind in (apiservice, subresource_route)]
     issuing = Subresource(("create",), partial(_issue, authority), (_GROUP, _VERSION, _KIND))
     return catalog.with_resources(
-        replace(each, subresources={CERTIFICATE_SUBRESOURCE: issuing}) if each is services else each
+        replace(each, subresources={CERTIFICATE_SUBRESOURCE: issuing})
+        if (each.group, each.plural) in certified
+        else each
         for each in catalog
     )
 
@@ -35,7 +37,7 @@ async def _issue(authority: pki.Authority, request: Request, rest: RestService) 
     found = await rest.serve(replace(request, verb="get", subresource="", view=View.OBJECT))
     assert isinstance(found, Document)
     service = decode(found.body)
-    if apiservice.is_local(service):
+    if request.resource == apiservice.PLURAL and apiservice.is_local(service):
         raise BadRequest(f"{request.subject} is served here, and has no extension to certify")
     asked: Json = load_body(request) | {"apiVersion": f"{_GROUP}/{_VERSION}", "kind": _KIND}
     schema_of(asked["apiVersion"], _KIND).normalize(asked)

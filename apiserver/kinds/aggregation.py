@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from aggregator.availability import LOCAL
-from apiplane.api import apiservice, causes, names
+from apiplane.api import apiservice, causes, names, subresource_route
 from apiplane.api.apiservice import SERVER_NAME_ANNOTATION, URL_ANNOTATION, Address
 from apiplane.api.causes import Cause
 from apiplane.api.conditions import find_condition, set_condition
@@ -38,7 +38,7 @@ _STATUS = checks.fields({"conditions": checks.each(_CONDITION)})
 
 @cache
 def builtin_groups() -> frozenset[str]:
-    return frozenset(resource.group for resource in builtin_resources())
+    return frozenset({subresource_route.GROUP, *(each.group for each in builtin_resources())})
 
 
 def _served_by(obj: Json) -> str:
@@ -54,10 +54,13 @@ def _available(obj: Json) -> str:
     return f"{status} ({reason})" if reason and status != "True" else str(status)
 
 
+AVAILABLE_COLUMN = Column("Available", _available)
+
+
 class APIService(BuiltIn):
     unconditional_update = False
     any_finalizer = True
-    columns = (NAME, Column("Service", _served_by), Column("Available", _available), AGE)
+    columns = (NAME, Column("Service", _served_by), AVAILABLE_COLUMN, AGE)
 
     def check_name(self, name: str) -> list[str]:
         return names.path_segment(name)

@@ -108,8 +108,8 @@ def gather(requests: RequestCounts, plane: Plane, flow: FlowControl) -> list[Fam
             "1 while an extension fails its checks.",
             ("name",),
             {
-                (f"{each.version}.{each.group}",): int(not each.is_available)
-                for each in plane.aggregation.routes
+                (f"{each.version}.{each.group}",): int(not each.link.healthy)
+                for each in plane.aggregation.routes.extensions.values()
             },
         ),
     ]

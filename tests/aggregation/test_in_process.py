@@ -5,11 +5,12 @@ import json
 
 import pytest
 
-from aggregator.extension import Extension
+from aggregator.link import Link
 from apiplane.api.errors import Expired, NotFound, TooManyRequests
 from apiplane.api.request import Request, User
 from apiplane.api.tasks import background
 from apiplane.client import ApiResource, Collection
+from apiserver.extensions.locations import locate
 from apiserver.local import local_client
 from tests.aggregation.backends import HttpBackend
 from tests.support.extensions import APISERVICES
@@ -18,11 +19,11 @@ from tests.support.waiting import eventually_async
 
 @contextlib.asynccontextmanager
 async def route_to(server, group):
-    async def report(service, availability):
+    async def agree(*arguments):
         return True
 
-    service = server.api.get(f"{APISERVICES}/v1.{group}").ok()
-    route = Extension(service, server.credentials.proxy_client, report)
+    route = Link(group, server.credentials.proxy_client, agree, agree)
+    route.point_at(locate(None, server.api.get(f"{APISERVICES}/v1.{group}").ok()))
     async with background(route.run()):
         yield route
 
@@ -58,7 +59,7 @@ async def test_an_identity_arrives_whole(server, extension, api):
 
 
 async def test_requests_do_not_pile_up_behind_a_slow_extension(server, monkeypatch):
-    monkeypatch.setattr("aggregator.extension.MAX_IN_FLIGHT", 2)
+    monkeypatch.setattr("aggregator.link.MAX_IN_FLIGHT", 2)
     with HttpBackend(server) as backend:
         backend.register()
         backend.behave = lambda handler: handler.rfile.read()

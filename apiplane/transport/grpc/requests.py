@@ -71,6 +71,7 @@ def call_message(request: Request) -> pb.Call:
         parameters=[pb.Parameter(name=name, value=value) for name, value in request.parameters],
         view=_VIEWS[request.view],
         include_object=request.options.include_object,
+        parent=request.parent,
     )
 
 
@@ -166,6 +167,7 @@ def read_call(verb: str, call: pb.Call, **options: Any) -> Request:
         view=_VIEW_OF.get(call.view, View.OBJECT),
         user=User(call.user.name, tuple(call.user.groups), call.user.uid, extra),
         user_agent=call.user_agent,
+        parent=call.parent,
     )
 
 

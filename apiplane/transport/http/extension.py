@@ -4,20 +4,30 @@ import socket
 import ssl
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
+from typing import NamedTuple
 
 from aiohttp import web
 
 from apiplane.api.errors import Unauthorized
-from apiplane.api.replies import Service
+from apiplane.api.replies import Reply, Service
 from apiplane.api.request import Request
 from apiplane.files import load_key_pair
 from apiplane.pki import KeyPair
 from apiplane.rest.documents import Documents
 from apiplane.rest.published import Published
-from apiplane.transport.http.front_proxy import read_identity
+from apiplane.transport.http.front_proxy import PARENT_LENGTH, read_identity
 from apiplane.transport.http.responses import respond, respond_with_document
 from apiplane.transport.http.server import HttpServer
 from apiplane.transport.proxy import NOT_THE_PROXY, Proxy
+
+
+class _AfterParent(NamedTuple):
+    length: int
+    service: Service
+
+    async def serve(self, request: Request) -> Reply:
+        request.parent, request.body = request.body[: self.length], request.body[self.length :]
+        return await self.service.serve(request)
 
 
 class HttpListener:
@@ -42,6 +52,8 @@ class HttpListener:
         if not self._proxy.is_among(names):
             raise Unauthorized(NOT_THE_PROXY)
         request.user = read_identity(http.headers)
+        if (length := http.headers.get(PARENT_LENGTH, "")).isdecimal():
+            return await respond(http, request, _AfterParent(int(length[:10]), self._service))
         if request.resource:
             return await respond(http, request, self._service)
         return await respond_with_document(http, request, self._documents)

@@ -10,6 +10,8 @@ from apiplane.api.request import User
 
 PREFIX = "X-Remote-"
 USER, UID, GROUP, EXTRA = (PREFIX + name for name in ("User", "Uid", "Group", "Extra-"))
+PARENT_LENGTH = f"{PREFIX}Parent-Length"
+"""Through a SubresourceRoute, the body opens with this many bytes of the object, as JSON."""
 _PLAIN = frozenset(b"abcdefghijklmnopqrstuvwxyz0123456789-.")
 
 

@@ -10,6 +10,10 @@ What to implement
   Only `Discover` is required. Leave any other method unimplemented, and its callers get
   405. A read-only kind needs `Get` and `List`.
 
+Subresource routes
+  A handler of a SubresourceRoute is an extension too. Its `Discover`, asked about the route's
+  group and version, lists the subresource below its resource. Calls bring `Call.parent`.
+
 Trust
   Serve TLS, and require a client certificate. Accept it only if it is signed by the CA in
   `requestheader-client-ca-file`, with a common name among `requestheader-allowed-names`.
@@ -293,6 +297,7 @@ class Call(_message.Message):
     PARAMETERS_FIELD_NUMBER: _builtins.int
     VIEW_FIELD_NUMBER: _builtins.int
     INCLUDE_OBJECT_FIELD_NUMBER: _builtins.int
+    PARENT_FIELD_NUMBER: _builtins.int
     group: _builtins.str
     version: _builtins.str
     resource: _builtins.str
@@ -307,6 +312,8 @@ class Call(_message.Message):
     """A wish that may be ignored: clients fall back on whole objects."""
     include_object: _builtins.str
     """For VIEW_TABLE, what each row carries: "None", "Metadata" (also if empty) or "Object"."""
+    parent: _builtins.bytes
+    """Only in a call through a SubresourceRoute: the object that the subresource is of."""
     @_builtins.property
     def user(self) -> Global___User: ...
     @_builtins.property
@@ -327,10 +334,11 @@ class Call(_message.Message):
         parameters: _abc.Iterable[Global___Parameter] | None = ...,
         view: Global___View.ValueType = ...,
         include_object: _builtins.str = ...,
+        parent: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["user", b"user"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group", "include_object", b"include_object", "name", b"name", "namespace", b"namespace", "parameters", b"parameters", "resource", b"resource", "subresource", b"subresource", "user", b"user", "user_agent", b"user_agent", "version", b"version", "view", b"view"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group", "include_object", b"include_object", "name", b"name", "namespace", b"namespace", "parameters", b"parameters", "parent", b"parent", "resource", b"resource", "subresource", b"subresource", "user", b"user", "user_agent", b"user_agent", "version", b"version", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

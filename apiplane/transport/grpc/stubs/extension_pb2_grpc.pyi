@@ -10,6 +10,10 @@ What to implement
   Only `Discover` is required. Leave any other method unimplemented, and its callers get
   405. A read-only kind needs `Get` and `List`.
 
+Subresource routes
+  A handler of a SubresourceRoute is an extension too. Its `Discover`, asked about the route's
+  group and version, lists the subresource below its resource. Calls bring `Call.parent`.
+
 Trust
   Serve TLS, and require a client certificate. Accept it only if it is signed by the CA in
   `requestheader-client-ca-file`, with a common name among `requestheader-allowed-names`.
