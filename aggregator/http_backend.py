@@ -79,7 +79,7 @@ class HttpBackend:
         if request.parameters:
             target += f"?{urlencode(request.parameters)}"
         sent = headers.forwarded(http.headers, request.user)
-        body = request.body or await read_body(http)
+        body = request.body = request.body or await read_body(http)
         upgrading = headers.wants_upgrade(http.headers)
         if upgrading and body:
             raise BadRequest("a request to upgrade the connection may not have a body")

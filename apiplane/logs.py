@@ -2,8 +2,8 @@
 
 import json
 import logging
-import time
 from datetime import UTC, datetime
+from time import monotonic
 
 FORMATS = ("text", "json")
 REQUESTS_LEVEL = 3
@@ -73,7 +73,7 @@ class Throttle(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         if record.levelno < logging.WARNING:
             return True
-        place, now = (record.pathname, record.lineno), time.monotonic()
+        place, now = (record.pathname, record.lineno), monotonic()
         ends, seen = self._windows.get(place, (0.0, 0))
         if now >= ends:
             if seen > _BURST:

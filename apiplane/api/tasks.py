@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Itera
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from itertools import count, islice
 from time import monotonic, thread_time
 from typing import Any, Protocol, TypeVar
@@ -24,7 +25,6 @@ _MAX_SECONDS_ON_LOOP = 0.01
 # A user has one at a time. More would only share the interpreter's lock, and add to the memory.
 _side_threads = ThreadPoolExecutor(2, "heavy")
 _tickets = count()
-_party: ContextVar[tuple[str, int]] = ContextVar("party", default=("", 0))
 
 
 @asynccontextmanager
@@ -89,7 +89,17 @@ async def each_of(function: Callable[[Item], Awaitable[object]], items: Iterable
 
 def work_for(party: str) -> None:
     """From now on, this task's heavy work waits behind that of the party's earlier requests."""
-    _party.set((party, next(_tickets)))
+    _errand.set(_Errand(party, next(_tickets)))
+
+
+@dataclass(slots=True)
+class _Errand:
+    party: str = ""
+    ticket: int = 0
+    proved_heavy: bool = False
+
+
+_errand: ContextVar[_Errand | None] = ContextVar("errand", default=None)
 
 
 class _Interrupted(BaseException):
@@ -137,25 +147,29 @@ def checkpoint(*, heavy: bool = False) -> None:
 async def weighed(size: int, function: Callable[..., Result], *arguments: Any) -> Result:
     """Call a function whose work grows with `size` bytes: on a side thread, if they are many.
 
-    A call that a `checkpoint` finds too slow for the event loop starts again on a side thread.
+    A call that a `checkpoint` finds too slow for the event loop starts again on a side thread,
+    and its request's later calls go straight there.
     """
-    if size < HEAVY_BYTES:
+    errand = _errand.get() or _Errand()
+    if size < HEAVY_BYTES and not errand.proved_heavy:
         _here.leave_at = monotonic() + _MAX_SECONDS_ON_LOOP
         try:
             return function(*arguments)
         except _Interrupted:
-            pass
+            errand.proved_heavy = True
         finally:
             _here.leave_at = 0.0
-    return await _on_side_thread(function, arguments)
+    return await _on_side_thread(errand, function, arguments)
 
 
-async def _on_side_thread(function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
-    loop, (party, ticket) = asyncio.get_running_loop(), _party.get()
-    key = loop, party
+async def _on_side_thread(
+    errand: _Errand, function: Callable[..., Result], arguments: tuple[Any, ...]
+) -> Result:
+    loop = asyncio.get_running_loop()
+    key = loop, errand.party
     if key in _lanes:
         turn: asyncio.Future[None] = loop.create_future()
-        heapq.heappush(_lanes[key], (ticket, next(_tickets), turn))
+        heapq.heappush(_lanes[key], (errand.ticket, next(_tickets), turn))
         try:
             await turn
         except asyncio.CancelledError:

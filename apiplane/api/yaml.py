@@ -5,14 +5,22 @@ expand aliases without bound and overflow the C stack on deep nesting.
 """
 
 import base64
+import io
 import re
 from typing import Any
 
 import yaml
 from yaml.events import AliasEvent, CollectionEndEvent, MappingStartEvent, ScalarEvent
 
-from apiplane.api.encoding import MAX_BODY_BYTES, MAX_DEPTH, check_depth, narrow_number, too_deep
-from apiplane.api.errors import BadRequest
+from apiplane.api.encoding import (
+    MAX_BODY_BYTES,
+    MAX_DEPTH,
+    check_depth,
+    narrow_number,
+    note_duplicate,
+    too_deep,
+)
+from apiplane.api.errors import BadRequest, NotAcceptable
 from apiplane.api.objects import decode, encode
 from apiplane.api.tasks import HEAVY_BYTES, checkpoint
 
@@ -26,6 +34,8 @@ _INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO]?[0-7]+|0|[1-9
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
 _VALUES_PER_CHECKPOINT = 512
+MAX_DUMPED_BYTES = 32 << 20
+"""Indentation can make a deep object hundreds of times longer than its JSON."""
 _TAG = "tag:yaml.org,2002:"
 _TYPED_TAGS = {_TAG + name for name in ("bool", "float", "int", "null")}
 
@@ -63,7 +73,7 @@ class _Reader:
         self._duplicates = duplicates
         self._anchors: dict[str, Any] = {}
         self._copied = self._values = 0
-        self._path: list[str] = []
+        self._path: list[str | int] = []
 
     def documents(self) -> list[Any]:
         found = []
@@ -105,7 +115,7 @@ class _Reader:
     def _sequence(self) -> list[Any]:
         items: list[Any] = []
         while not isinstance(event := self._next(), CollectionEndEvent):
-            self._path[-1] = f"[{len(items)}]"
+            self._path[-1] = len(items)
             items.append(self._value(event))
         return items
 
@@ -117,7 +127,7 @@ class _Reader:
             if key is None or type(key) in (dict, list):
                 raise ValueError(f"the key on line {line} is not text")
             name = key if type(key) is str else encode(key).decode()
-            self._path[-1] = f".{name}"
+            self._path[-1] = name
             value = self._value(self._next())
             if name == "<<" and not getattr(event, "style", None):
                 for merged in reversed(value) if type(value) is list else [value]:
@@ -126,7 +136,7 @@ class _Reader:
                     fields |= merged
                 continue
             if name in written:
-                self._duplicates.append("".join(self._path).lstrip("."))
+                note_duplicate(self._duplicates, self._path)
             written.add(name)
             fields[name] = value
         return fields
@@ -155,6 +165,16 @@ class _Dumper(yaml.CSafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_text)
 
 
+class _Output(io.BytesIO):
+    def write(self, data: Any) -> int:
+        checkpoint()
+        if self.tell() > MAX_DUMPED_BYTES:
+            raise NotAcceptable(f"as YAML this is over {MAX_DUMPED_BYTES} bytes; ask for JSON")
+        return super().write(data)
+
+
 def dump_yaml(value: Any) -> bytes:
     """Quotes every string that Kubernetes or PyYAML would read as something else."""
-    return yaml.dump(value, Dumper=_Dumper, encoding="utf-8", allow_unicode=True)
+    output = _Output()
+    yaml.dump(value, output, Dumper=_Dumper, encoding="utf-8", allow_unicode=True)
+    return output.getvalue()

@@ -10,6 +10,7 @@ from typing import Any
 from apiplane.api.encoding import MAX_BODY_BYTES, check_depth, too_deep
 from apiplane.api.errors import BadRequest, Invalid, TooLarge
 from apiplane.api.objects import Json, decode, encode, same
+from apiplane.api.tasks import checkpoint
 
 MAX_OPERATIONS = 10_000
 MAX_COPIED_BYTES = MAX_BODY_BYTES
@@ -151,6 +152,7 @@ class _Document:
     def _copy(self, pointer: str) -> Any:
         text = encode(_child(*self._locate(pointer)))
         self._copied_bytes += len(text)
+        checkpoint()
         if self._copied_bytes > MAX_COPIED_BYTES:
             raise _Inapplicable(f"the copies add up to more than {MAX_COPIED_BYTES} bytes")
         return decode(text)

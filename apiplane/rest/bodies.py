@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from apiplane.api import causes
-from apiplane.api.encoding import load_json, load_yaml
-from apiplane.api.errors import BadRequest, Invalid, Subject, UnsupportedMediaType
+from apiplane.api.encoding import levels_of, load_json, load_yaml
+from apiplane.api.errors import BadRequest, Invalid, Subject, TooLarge, UnsupportedMediaType
 from apiplane.api.objects import Json, dig, encode
 from apiplane.api.request import JSON, PROTOBUF, YAML, Request
+from apiplane.api.tasks import HEAVY_BYTES
 from apiplane.rest.resource import Resource
 
+MAX_CONTAINERS = 150_000
 _MAX_REPORTED_FIELDS = 100
 
 
@@ -39,7 +41,7 @@ def unsupported(request: Request, accepted: Sequence[str]) -> UnsupportedMediaTy
 
 def require_object(value: Any) -> Json:
     if type(value) is not dict:
-        raise BadRequest(f"the body must be an object, not {encode(value)[:40]!r}")
+        raise BadRequest("the body must be an object, not a list or a single value")
     return value
 
 
@@ -68,6 +70,13 @@ def conform(
     if resource.typed and dig(obj, "metadata", "managedFields") == []:
         # The form of this reset that survives normalizing.
         obj["metadata"]["managedFields"] = [{}]
+    # A built-in kind's defaults make each `{}` of a list a hundred times larger.
+    if (
+        resource.typed
+        and len(request.body) > HEAVY_BYTES
+        and sum(map(len, levels_of(obj))) > MAX_CONTAINERS
+    ):
+        raise TooLarge(f"the object has more than {MAX_CONTAINERS} maps and lists")
     unknown = [*unknown_in_patch, *resource.schema.normalize(obj)]
     if duplicates is not None and (unknown or duplicates):
         found = [f"duplicate field {encode(path).decode()}" for path in duplicates]

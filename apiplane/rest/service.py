@@ -9,7 +9,7 @@ from apiplane.api.errors import MethodNotAllowed, NotFound
 from apiplane.api.objects import Json
 from apiplane.api.replies import Document, Listing, Reply
 from apiplane.api.request import Request, View
-from apiplane.api.tasks import each_of
+from apiplane.api.tasks import each_of, weighed
 from apiplane.rest import reads
 from apiplane.rest.attempts import Planner, WriteLoop
 from apiplane.rest.behavior import Admission, Write
@@ -72,7 +72,7 @@ class RestService:
             case "watch":
                 return await watch(resource, request)
             case "delete":
-                return await self._loop.run(*self._deletion(request))
+                return await self._loop.run(*await self._deletion(request))
             case "deletecollection":
                 return await self._delete_collection(resource, request)
             case "patch":
@@ -100,13 +100,13 @@ class RestService:
         assert write.obj is not None
         return write.obj
 
-    def _deletion(self, request: Request) -> tuple[Request, Planner]:
-        request, preconditions = read_delete_options(request)
+    async def _deletion(self, request: Request) -> tuple[Request, Planner]:
+        request, preconditions = await weighed(len(request.body), read_delete_options, request)
         return request, partial(plan_delete, self.admissions, preconditions)
 
     async def _delete_collection(self, resource: Resource, request: Request) -> Listing:
         presenter = Presenter(resource, request)
-        template, planner = self._deletion(
+        template, planner = await self._deletion(
             replace(request, verb="delete", view=View.OBJECT, of_collection=True)
         )
         records, meta = await reads.find_page(resource, request)

@@ -26,7 +26,9 @@ def reply_size(reply: Reply | None) -> int:
     return len(reply.body) if isinstance(reply, Document) else 0
 
 
-def describe(request: Request, reply: Reply | None, verdict: Verdict) -> tuple[Json, Json]:
+def describe(
+    request: Request, reply: Reply | None, verdict: Verdict, failed: bool
+) -> tuple[Json, Json]:
     """Further fields of the event's objectRef, and of the event itself."""
     sent, reference, fields = _sent(request), {}, {}
     if request.verb in ("create", "update"):
@@ -34,11 +36,14 @@ def describe(request: Request, reply: Reply | None, verdict: Verdict) -> tuple[J
             if type(value := dig(sent, "metadata", name)) is str and value:
                 reference[name] = value[:_MAX_REFERENCE_LENGTH]
     objects = {}
-    if verdict.level != "Metadata" and sent is not None:
+    # A body that was refused may have its token anywhere.
+    unsafe = failed and carries_tokens(request)
+    if verdict.level != "Metadata" and sent is not None and not unsafe:
         objects["requestObject"] = sent
     if isinstance(reply, Document) and request.verb == "delete":
-        if (status := decode(reply.body)).get("kind") == "Status":
-            fields["responseStatus"] = status
+        outcome = decode(reply.body)
+        if outcome.get("kind") == "Status":
+            fields["responseStatus"] = outcome
     if verdict.level == "RequestResponse":
         if isinstance(reply, Document):
             objects["responseObject"] = decode(reply.body)

@@ -35,7 +35,6 @@ def carries_secrets(request: Request) -> bool:
 
 
 def without_tokens(value: Any) -> Any:
-    """In any place and spelling, since a refused body is recorded too."""
     if type(value) is dict:
         return {
             key: REDACTED if key.lower() == "token" else without_tokens(item)

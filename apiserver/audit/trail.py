@@ -9,7 +9,7 @@ from functools import partial
 
 from aiohttp import web
 
-from apiplane.api.errors import ApiError, BadRequest, Forbidden, Unauthorized
+from apiplane.api.errors import ApiError, BadRequest, Unauthorized
 from apiplane.api.objects import Json, encode
 from apiplane.api.request import Options, Request, User
 from apiplane.api.tasks import weighed
@@ -84,9 +84,8 @@ class Trail:
                 self._write("ResponseStarted", _now())
                 return
             self._receive()
-            if isinstance(http.error, Forbidden) and not self._auditor.authorizer.authorize(
-                request.user, self._asked
-            ):
+            # A refusal to impersonate is no decision about the request itself.
+            if http.error and http.error.message == self._asked.refusal(request.user).message:
                 self._note(Decision(False))
         if not self._event:
             return
@@ -154,6 +153,7 @@ class Trail:
                 request,
                 reply if fits else None,
                 verdict,
+                self._http.status >= 400,
             )
             if reference:
                 known = self._event["objectRef"]

@@ -12,6 +12,7 @@ from apiplane.api.errors import BadRequest, Invalid, Subject
 from apiplane.api.objects import Json, decode, encode
 from apiplane.api.replies import Document, Reply
 from apiplane.api.request import Request, View
+from apiplane.api.tasks import weighed
 from apiplane.rest.bodies import load_body
 from apiplane.rest.catalog import Catalog
 from apiplane.rest.resource import Subresource
@@ -39,7 +40,8 @@ async def _issue(authority: pki.Authority, request: Request, rest: RestService) 
     service = decode(found.body)
     if request.resource == apiservice.PLURAL and apiservice.is_local(service):
         raise BadRequest(f"{request.subject} is served here, and has no extension to certify")
-    asked: Json = load_body(request) | {"apiVersion": f"{_GROUP}/{_VERSION}", "kind": _KIND}
+    sent = await weighed(len(request.body), load_body, request)
+    asked: Json = sent | {"apiVersion": f"{_GROUP}/{_VERSION}", "kind": _KIND}
     schema_of(asked["apiVersion"], _KIND).normalize(asked)
     asked["metadata"]["name"] = request.name
     asked = await rest.admit(request, asked)

@@ -14,6 +14,7 @@ from typing import Any
 
 from apiplane.api import causes
 from apiplane.api.causes import Cause
+from apiplane.api.errors import MAX_CAUSES
 from apiplane.api.names import NameRule
 from apiplane.api.objects import Json
 
@@ -139,6 +140,8 @@ def each(*checks: Check, indexed: bool = True) -> Check:
 
     def check(items: Iterable[Any], field: str, found: list[Cause]) -> None:
         for index, item in enumerate(items):
+            if len(found) > MAX_CAUSES:
+                return
             rest(item, f"{field}[{index}]" if indexed else field, found)
 
     return check

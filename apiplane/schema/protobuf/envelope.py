@@ -7,12 +7,15 @@ from apiplane.api import objects
 from apiplane.api.encoding import check_depth
 from apiplane.api.errors import BadRequest
 from apiplane.api.objects import Json
+from apiplane.api.tasks import checkpoint
 from apiplane.schema.builtin import builtin_schema, table
 from apiplane.schema.protobuf.codecs import struct_codec
 from apiplane.schema.protobuf.layout import Layout, message_class
 from apiplane.schema.protobuf.scalars import Codec, message_of, text
 
 MAGIC = b"k8s\0"
+_HEAVY_BYTES = 16 * 1024
+"""Two bytes can be a whole container of a pod."""
 
 
 @cache
@@ -41,13 +44,20 @@ def supports(api_version: str, kind: str) -> bool:
     return name is not None and _has_message(name)
 
 
-def encode(obj: Json) -> bytes:
-    """A normalized object of a supported kind. The items of a list need not name theirs."""
-    api_version, kind = obj["apiVersion"], obj["kind"]
-    message, codec = _compiled(_type_name(api_version, kind))
-    raw = message(**codec.write(obj)).SerializeToString()
-    envelope: bytes = _envelope()(f1={"f1": api_version, "f2": kind}, f2=raw).SerializeToString()
+def encode(obj: Json, more: bytes = b"") -> bytes:
+    """A normalized object of a supported kind. The items of a list need not name theirs.
+
+    `more` is further `encode_fields` of the same kind, so that a list can be encoded in parts.
+    """
+    kind = {"f1": obj["apiVersion"], "f2": obj["kind"]}
+    envelope: bytes = _envelope()(f1=kind, f2=encode_fields(obj) + more).SerializeToString()
     return MAGIC + envelope
+
+
+def encode_fields(obj: Json) -> bytes:
+    message, codec = _compiled(_type_name(obj["apiVersion"], obj["kind"]))
+    fields: bytes = message(**codec.write(obj)).SerializeToString()
+    return fields
 
 
 def encode_watch_event(event_type: str, obj: Json) -> bytes:
@@ -65,6 +75,7 @@ def decode(data: bytes, api_version: str = "", kind: str = "") -> Json:
 
     if not data.startswith(MAGIC) or data == MAGIC:
         raise BadRequest("the body is not Kubernetes protobuf, which is k8s, a zero and a message")
+    checkpoint(heavy=len(data) > _HEAVY_BYTES)
     try:
         envelope = _envelope().FromString(data[len(MAGIC) :])
         api_version, kind = text(envelope.f1.f1) or api_version, text(envelope.f1.f2) or kind

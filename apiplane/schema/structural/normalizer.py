@@ -5,6 +5,7 @@ from typing import Any
 
 from apiplane.api.errors import TooLarge
 from apiplane.api.objects import Json, clone, decode, encode
+from apiplane.api.tasks import HEAVY_BYTES, checkpoint
 from apiplane.schema.node import Node
 from apiplane.schema.structural.embedded import RESOURCE_FIELDS, coerce_resource, drop_malformed
 from apiplane.schema.structural.keywords import MAX_EXACT_FLOAT
@@ -38,6 +39,8 @@ class Pass:
 
     def count_defaulted(self, size: int) -> None:
         """Defaults multiply with the items of lists, and with each other."""
+        if MAX_DEFAULTED_BYTES - self._room > HEAVY_BYTES:
+            checkpoint(heavy=True)
         self._room -= size
         if self._room < 0:
             raise TooLarge(f"the schema's defaults add more than {MAX_DEFAULTED_BYTES} bytes")

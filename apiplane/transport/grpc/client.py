@@ -14,7 +14,7 @@ from apiplane.api.errors import ApiError, BadGateway, BadRequest, MethodNotAllow
 from apiplane.api.objects import Json
 from apiplane.api.replies import Command, Document, Events, Exec, Listing, Reply, Text, WatchEvent
 from apiplane.api.request import Request
-from apiplane.api.tasks import background
+from apiplane.api.tasks import background, weighed
 from apiplane.transport.grpc import requests
 from apiplane.transport.grpc.discovery import read_resource
 from apiplane.transport.grpc.stubs import extension_pb2 as pb
@@ -73,6 +73,7 @@ class GrpcClient:
                 raise BadRequest(f"the request cannot be passed on: {error}") from None
 
     async def _call(self, request: Request) -> Reply:
+        size = len(request.body)
         stub = self._stub
         match request.verb, request.subresource:
             case "get" | "create", "exec":
@@ -86,18 +87,18 @@ class GrpcClient:
             case "list", _:
                 return await _listing(stub.List(requests.list_message(request)), request)
             case "deletecollection", _:
-                message = requests.delete_message(request)
+                message = await weighed(size, requests.delete_message, request)
                 return await _listing(stub.DeleteCollection(message), request)
             case "get", _:
                 response = await stub.Get(requests.get_message(request))
             case "create", _:
-                response = await stub.Create(requests.write_message(request))
+                response = await stub.Create(await weighed(size, requests.write_message, request))
             case "update", _:
-                response = await stub.Update(requests.write_message(request))
+                response = await stub.Update(await weighed(size, requests.write_message, request))
             case "patch", _:
-                response = await stub.Patch(requests.patch_message(request))
+                response = await stub.Patch(await weighed(size, requests.patch_message, request))
             case "delete", _:
-                response = await stub.Delete(requests.delete_message(request))
+                response = await stub.Delete(await weighed(size, requests.delete_message, request))
             case _:
                 raise MethodNotAllowed(f"{request.subject} does not take {request.verb}")
         _check(response.outcome, request)

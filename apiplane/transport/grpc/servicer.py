@@ -22,7 +22,7 @@ from apiplane.api.replies import (
     Text,
 )
 from apiplane.api.request import Request
-from apiplane.api.tasks import background
+from apiplane.api.tasks import background, work_for
 from apiplane.rest.published import Published
 from apiplane.transport.grpc import requests
 from apiplane.transport.grpc.discovery import resource_message
@@ -152,6 +152,7 @@ class Servicer:
 
     async def _serve(self, request: Request, context: Context, expected: type[T]) -> T:
         await self._authenticate(context)
+        work_for(request.user.name)
         reply = await self._service.serve(request)
         if not isinstance(reply, expected):
             raise MethodNotAllowed(f"{request.subject} does not answer this kind of call")

@@ -11,6 +11,7 @@ from aiohttp import web
 from apiplane.api.errors import Unauthorized
 from apiplane.api.replies import Reply, Service
 from apiplane.api.request import Request
+from apiplane.api.tasks import work_for
 from apiplane.files import load_key_pair
 from apiplane.pki import KeyPair
 from apiplane.rest.documents import Documents
@@ -52,6 +53,7 @@ class HttpListener:
         if not self._proxy.is_among(names):
             raise Unauthorized(NOT_THE_PROXY)
         request.user = read_identity(http.headers)
+        work_for(request.user.name)
         if (length := http.headers.get(PARENT_LENGTH, "")).isdecimal():
             return await respond(http, request, _AfterParent(int(length[:10]), self._service))
         if request.resource:

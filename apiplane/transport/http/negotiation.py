@@ -4,7 +4,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from apiplane.api.errors import NotAcceptable
-from apiplane.api.objects import decode
 from apiplane.api.request import JSON, PROTOBUF, YAML, Request, View
 from apiplane.schema.builtin import builtin_resources
 
@@ -75,16 +74,3 @@ def _form(offered: str, parameters: dict[str, str], verb: str, typed: bool) -> F
     if media_type == PROTOBUF and not (view is View.METADATA or (typed and view is View.OBJECT)):
         return None
     return Form(media_type, view)
-
-
-def recode(body: bytes, media_type: str) -> bytes:
-    """From JSON."""
-    if media_type == YAML:
-        from apiplane.api.yaml import dump_yaml
-
-        return dump_yaml(decode(body))
-    if media_type == PROTOBUF:
-        from apiplane.schema import protobuf
-
-        return protobuf.encode(decode(body))
-    return body

@@ -3,15 +3,14 @@
 import asyncio
 from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import aclosing
-from itertools import chain
+from itertools import chain, islice
 
-import msgspec
 from aiohttp import hdrs, web
 from isal import isal_zlib
 from multidict import CIMultiDict
 
 from apiplane.api.errors import ApiError, MethodNotAllowed, NotAcceptable, NotFound
-from apiplane.api.objects import decode, encode
+from apiplane.api.objects import encode
 from apiplane.api.replies import (
     Command,
     Document,
@@ -25,7 +24,8 @@ from apiplane.api.replies import (
 from apiplane.api.request import JSON, PROTOBUF, Request
 from apiplane.api.tasks import weighed
 from apiplane.rest.documents import Documents
-from apiplane.transport.http.negotiation import negotiate, recode
+from apiplane.transport.http.negotiation import negotiate
+from apiplane.transport.http.recoding import formatted, formatted_list, protobuf_frame, recode
 from apiplane.transport.http.requests import read_body
 
 STREAM = web.RequestKey("stream", web.StreamResponse)
@@ -36,6 +36,8 @@ REPLY: web.RequestKey[Reply] = web.RequestKey("reply")
 _PIECE_BYTES = 256 * 1024
 _GZIP_ABOVE = 128 * 1024
 _GZIP_FORMAT = 31
+_MAX_WARNINGS = 90
+"""Python's HTTP client fails on a reply with more than 100 headers."""
 _MAX_WARNING_LENGTH = 256
 _MAX_WARNINGS_LENGTH = 4096
 _EVENT_OPENINGS = {
@@ -50,7 +52,7 @@ def _headers(media_type: str, warnings: Sequence[str] = ()) -> CIMultiDict[str]:
     distinct = dict.fromkeys(warnings)
     # They are cut short only if they do not all fit.
     longest = _MAX_WARNING_LENGTH if distinct and sum(map(len, distinct)) > room else room
-    for warning in distinct:
+    for warning in islice(distinct, _MAX_WARNINGS):
         text = "".join(c if c.isprintable() else " " for c in warning[:longest])
         quoted = text.replace("\\", "\\\\").replace('"', '\\"')
         if (room := room - len(text)) < 0:
@@ -86,14 +88,16 @@ async def respond(http: web.BaseRequest, request: Request, service: Service) -> 
         media_type, request.view = negotiate(http.headers.get(hdrs.ACCEPT, ""), request)
     request.body = request.body or await read_body(http)
     reply = http[REPLY] = await service.serve(request)
+    pretty = bool(request.parameters) and request.flag("pretty")
     match reply:
         case Document(body, code):
-            body = await _formatted(request, body, media_type)
+            if pretty or media_type != JSON:
+                body = await formatted(body, media_type, pretty=pretty)
             return await _send(http, [body], code, _headers(media_type, request.warnings))
         case Listing() as listing:
             pieces: Iterable[bytes] = listing.pieces(_PIECE_BYTES)
-            if media_type != JSON or request.flag("pretty"):
-                pieces = [await _formatted(request, b"".join(pieces), media_type)]
+            if pretty or media_type != JSON:
+                pieces = await formatted_list(listing, media_type, pretty=pretty)
             return await _send(http, pieces, 200, _headers(media_type, request.warnings))
         case Events(batches):
             label = f"{PROTOBUF};stream=watch" if media_type == PROTOBUF else JSON
@@ -124,19 +128,15 @@ async def respond_with_document(
     return await _send(http, [page.body], 200, headers)
 
 
-async def _formatted(request: Request, body: bytes, media_type: str) -> bytes:
-    if media_type != JSON:
-        return await weighed(len(body), recode, body, media_type)
-    return msgspec.json.format(body) if request.parameters and request.flag("pretty") else body
-
-
 async def _send(
     http: web.BaseRequest, pieces: Iterable[bytes], code: int, headers: CIMultiDict[str]
 ) -> web.StreamResponse:
     rest = iter(pieces)
     first = next(rest)
-    if len(first) < _GZIP_ABOVE:
-        return web.Response(body=first + b"".join(rest), status=code, headers=headers)
+    while len(first) < _GZIP_ABOVE:
+        if (more := next(rest, None)) is None:
+            return web.Response(body=first, status=code, headers=headers)
+        first += more
     compressor = None
     if "gzip" in http.headers.get(hdrs.ACCEPT_ENCODING, ""):
         compressor = isal_zlib.compressobj(1, wbits=_GZIP_FORMAT)
@@ -166,13 +166,13 @@ async def watch_frames(
     batches: AsyncGenerator[Sequence[WatchEvent], None], media_type: str
 ) -> AsyncGenerator[bytes, None]:
     """Joins events into writes of bounded size: a stalled watcher holds one of them at most."""
-    frame = _protobuf_frame if media_type == PROTOBUF else _json_frame
+    as_json = media_type != PROTOBUF
     try:
         async for batch in batches:
             parts: list[bytes] = []
             size = 0
             for event in batch:
-                parts += frame(event)
+                parts += _json_frame(event) if as_json else await protobuf_frame(event)
                 if (size := size + len(event.body)) > _PIECE_BYTES:
                     yield b"".join(parts)
                     await asyncio.sleep(0)
@@ -180,14 +180,9 @@ async def watch_frames(
             if parts:
                 yield b"".join(parts)
     except ApiError as error:
-        yield b"".join(frame(WatchEvent("ERROR", encode(error.to_status()))))
+        event = WatchEvent("ERROR", encode(error.to_status()))
+        yield b"".join(_json_frame(event) if as_json else await protobuf_frame(event))
 
 
 def _json_frame(event: WatchEvent) -> Sequence[bytes]:
     return _EVENT_OPENINGS[event.type], event.body, b"}\n"
-
-
-def _protobuf_frame(event: WatchEvent) -> Sequence[bytes]:
-    from apiplane.schema import protobuf
-
-    return (protobuf.encode_watch_event(event.type, decode(event.body)),)

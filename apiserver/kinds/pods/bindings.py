@@ -9,6 +9,7 @@ from apiplane.api.metadata import validate_annotations
 from apiplane.api.objects import Json, clone
 from apiplane.api.replies import Reply
 from apiplane.api.request import Request
+from apiplane.api.tasks import weighed
 from apiplane.rest.attempts import Plan
 from apiplane.rest.behavior import Write
 from apiplane.rest.resource import Subresource
@@ -49,7 +50,7 @@ def _bound(pod: Json, binding: Json) -> Json:
 
 
 async def _bind(request: Request, service: RestService) -> Reply:
-    posted = read_order(service.resolve(request), request, _KIND)
+    posted = await weighed(len(request.body), read_order, service.resolve(request), request, _KIND)
     name = posted["metadata"]["name"]
     if not request.subresource:
         # As in any create, the uid is the server's: only pods/binding takes it for the pod's.

@@ -12,6 +12,7 @@ from apiplane.api.objects import Json, clone, encode, timestamp
 from apiplane.api.replies import Reply
 from apiplane.api.request import JSON, Options, Request
 from apiplane.api.selectors import label_selector
+from apiplane.api.tasks import weighed
 from apiplane.patch.ownership import record_update
 from apiplane.rest.attempts import Plan
 from apiplane.rest.behavior import Write
@@ -112,7 +113,9 @@ async def _budget_steps(service: RestService, record: Record, pod: Json) -> list
 
 
 async def _evict(request: Request, service: RestService) -> Reply:
-    eviction = read_order(service.resolve(request), request, _KIND)
+    eviction = await weighed(
+        len(request.body), read_order, service.resolve(request), request, _KIND
+    )
     options = encode(eviction.get("deleteOptions", {}))
     request, preconditions = read_delete_options(replace(request, body=options, media_type=JSON))
 
