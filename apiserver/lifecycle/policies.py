@@ -11,7 +11,7 @@ from apiplane.storage.etcd import EtcdStore
 from apiplane.storage.record import Key
 from apiserver.admission.dynamic.configuration import GROUP, POLICIES
 from apiserver.lifecycle.controller import Controller
-from apiserver.lifecycle.inventory import Inventory
+from apiserver.lifecycle.inventory import Inventory, is_deleted
 from apiserver.local import storage_of
 
 _POLICIES = ApiResource(f"{GROUP}/v1", "ValidatingAdmissionPolicy", POLICIES, namespaced=False)
@@ -33,7 +33,7 @@ class PolicyStatus(Controller[Key]):
         return [record.key for record in self._storage.peek_all()]
 
     async def reconcile(self, item: Key) -> None:
-        if (record := self._storage.peek(item)) is None:
+        if (record := self._storage.peek(item)) is None or is_deleted(record):
             return
         policy = record.load()
         generation = policy["metadata"]["generation"]

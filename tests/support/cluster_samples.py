@@ -6,6 +6,7 @@ from pathlib import Path
 import yaml
 
 from apiplane.api.objects import decode, encode
+from tests.support.waiting import eventually
 
 _FOLDER = Path(__file__).parents[1] / "differential" / "cluster"
 SAMPLES = {
@@ -22,10 +23,20 @@ def sample(both, title):
     return manifest
 
 
+def _share_status(both, manifest):
+    """apiplane writes this status itself. For kube-apiserver, a controller manager would."""
+    patch = {"status": eventually(lambda: both.ours.get(manifest).ok()["status"])}
+    options = {"subresource": "status", "fieldManager": "kube-controller-manager"}
+    both.theirs.patch(manifest, patch, **options).ok()
+
+
 @contextlib.contextmanager
 def stored(both, manifest):
     try:
-        yield both.create(manifest).ok()
+        created = both.create(manifest).ok()
+        if manifest["kind"] == "ValidatingAdmissionPolicy":
+            _share_status(both, manifest)
+        yield created
     finally:
         both.ours.delete(manifest)
         both.theirs.delete(manifest)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from apiplane.api.objects import Json
+from apiplane.api.objects import Json, encode
 from apiplane.api.request import User
 from apiplane.schema.cel import (
     DYN,
@@ -75,6 +75,11 @@ class MatchConditions:
         if failures:
             raise failures[0]
         return True
+
+
+def weight(request: AdmissionRequest, asks_authorizer: bool) -> int:
+    """For `weighed`. Roles may be read only on the event loop."""
+    return 0 if asks_authorizer else len(encode([request.obj, request.old]))
 
 
 async def values_for(request: AdmissionRequest, form: Form, authorizer: Authorizer) -> Values:

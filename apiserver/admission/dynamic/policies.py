@@ -149,7 +149,7 @@ class Policies:
         form: Form,
     ) -> list["Verdict"]:
         """A verdict for each of the binding's parameters."""
-        from apiserver.admission.dynamic.conditions import values_for
+        from apiserver.admission.dynamic.conditions import values_for, weight
 
         parameters: Sequence[Json | None] = [None]
         if source and (reference := binding.spec.get("paramRef")):
@@ -158,8 +158,7 @@ class Policies:
         namespace = None
         if policy.needs_namespace and request.call.namespace:
             namespace = (await find_namespace(self._namespaces, request.namespace)).load()
-        # Roles may be read only on the event loop.
-        size = 0 if policy.asks_authorizer else len(encode([request.obj, request.old]))
+        size = weight(request, policy.asks_authorizer)
         verdicts: list[Verdict] = []
         for params in parameters:
             if verdicts:

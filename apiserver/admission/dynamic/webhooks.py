@@ -41,6 +41,7 @@ class Webhook:
         self.criteria = Criteria(spec, spec.get("rules", ()))
         self.fails_open = spec["failurePolicy"] == "Ignore"
         self.mutating = "reinvocationPolicy" in spec
+        self.asks_authorizer = b"authorizer" in encode(spec.get("matchConditions"))
 
     @cached_property
     def conditions(self) -> "MatchConditions":
@@ -101,11 +102,14 @@ class Webhooks:
         form = await hook.criteria.match(request, self._namespaces)
         if form is None or "matchConditions" not in hook.spec:
             return form
-        from apiserver.admission.dynamic.conditions import Undecided, values_for
+        from apiserver.admission.dynamic.conditions import Undecided, values_for, weight
 
         try:
             values = await values_for(request, form, self._authorizer)
-            return form if hook.conditions.hold(values) else None
+            held = await weighed(
+                weight(request, hook.asks_authorizer), hook.conditions.hold, values
+            )
+            return form if held else None
         except Undecided as failure:
             if hook.fails_open:
                 return None
