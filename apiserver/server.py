@@ -15,6 +15,8 @@ from apiplane.api.tasks import background
 from apiplane.storage.etcd import EtcdConfig, EtcdStore
 from apiplane.transport.http.server import HttpServer, listen
 from apiserver.auth.settings import AuthenticationSettings
+from apiserver.extensions.bundled import Chosen
+from apiserver.extensions.supervisor import supervising
 from apiserver.front import Front
 from apiserver.health import Health
 from apiserver.host.credentials import Credentials
@@ -23,6 +25,7 @@ from apiserver.host.local_etcd import local_etcd
 from apiserver.host.serving import ServingTls, TlsSettings
 from apiserver.kinds.network.allocation import ServiceRanges
 from apiserver.lifecycle import Lifecycle
+from apiserver.local import local_client
 from apiserver.operations import OperationSettings, operating
 from apiserver.plane import Plane
 
@@ -39,6 +42,7 @@ class Settings:
     tls: TlsSettings = field(default_factory=TlsSettings)
     operations: OperationSettings = field(default_factory=OperationSettings)
     event_ttl: float = 3600
+    extensions: Chosen = field(default_factory=dict)
 
 
 class Serving(NamedTuple):
@@ -73,7 +77,9 @@ async def running_server(settings: Settings) -> AsyncIterator[Serving]:
         server = HttpServer(front.handle, operations.observers)
         await stack.enter_async_context(server.serving(listener, tls.context))
         await stack.enter_async_context(background(tls.run(plane.aggregation.present)))
-        yield Serving(url, tls.announce())
+        kubeconfig, client = tls.announce(), local_client(plane.rest)
+        async with supervising(settings.extensions, settings.data_dir, kubeconfig, client):
+            yield Serving(url, kubeconfig)
 
 
 @asynccontextmanager

@@ -130,5 +130,5 @@ def _is_struct(hint: object) -> bool:
 
 def _require_flat(handler: str, schema: Json) -> None:
     for name, field in schema["properties"].items():
-        if field.get("items", field).get("type") not in _SCALARS:
+        if name != "metadata" and field.get("items", field).get("type") not in _SCALARS:
             raise TypeError(f"the input of {handler} is a URL's query, which cannot hold {name}")

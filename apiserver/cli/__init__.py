@@ -9,6 +9,7 @@ from apiplane.api.errors import ApiError, SetupError
 
 COMMANDS = {
     "serve": "apiserver.cli.serve:serve",
+    "extension": "apiserver.cli.extension:extension",
     "kubeconfig": "apiserver.cli.kubeconfig:kubeconfig",
     "loadtest": "apiserver.cli.loadtest:loadtest",
     "logs": "apiserver.cli.logs:logs",

@@ -15,9 +15,17 @@ from apiserver.cli.flags.authentication import (
 )
 from apiserver.cli.flags.formats import FILE
 from apiserver.cli.flags.operations import operation_flags, operation_settings
+from apiserver.extensions.bundled import BUNDLED, Chosen, choose
 
 if TYPE_CHECKING:
     from apiserver.server import Serving
+
+
+def _extensions(context: click.Context, option: click.Parameter, values: list[str]) -> Chosen:
+    try:
+        return choose(values)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 @click.command(context_settings={"show_default": True})
@@ -54,6 +62,14 @@ if TYPE_CHECKING:
     help="Where Services get their IPs. Give one range of each family for dual stack.",
 )
 @click.option("--service-node-port-range", default="30000-32767", help="And their node ports.")
+@click.option(
+    "--with",
+    "extensions",
+    multiple=True,
+    callback=_extensions,
+    metavar="NAME,...",
+    help=f"Bundled extensions to run: {', '.join(sorted(BUNDLED))}. For flags, 'NAME --flag'.",
+)
 @click.option("--event-ttl", type=duration, default="1h", help="How long Events are kept.")
 @operation_flags
 def serve(**flags: Any) -> None:
@@ -88,6 +104,7 @@ def _server(flags: dict[str, Any]) -> Any:
         tls=tls_settings(flags),
         operations=operation_settings(flags),
         event_ttl=flags["event_ttl"],
+        extensions=flags["extensions"],
     )
     return running_server(settings)
 

@@ -1,0 +1,1 @@
+"""An extension that keeps numbers over time, in SQLite."""
