@@ -62,7 +62,9 @@ if TYPE_CHECKING:
     from apiplane.storage.contract import Scope as Scope
     from apiplane.storage.contract import Stale as Stale
     from apiplane.storage.contract import Storage as Storage
+    from apiplane.storage.etcd.standalone import EtcdStorage as EtcdStorage
     from apiplane.storage.memory import MemoryStorage as MemoryStorage
+    from apiplane.storage.mirrored import MirroredStorage as MirroredStorage
     from apiplane.storage.record import Key as Key
     from apiplane.storage.record import Record as Record
     from apiplane.storage.sqlite import SqliteStorage as SqliteStorage
@@ -93,6 +95,8 @@ _NAMES = {
     "apiplane.sdk.webhook": "Review Webhook",
     "apiplane.storage.contract": "ABSENT Change Page Progress Scope Stale Storage",
     "apiplane.storage.memory": "MemoryStorage",
+    "apiplane.storage.mirrored": "MirroredStorage",
+    "apiplane.storage.etcd.standalone": "EtcdStorage",
     "apiplane.storage.record": "Key Record",
     "apiplane.storage.sqlite": "SqliteStorage",
 }

@@ -80,8 +80,19 @@ class Record(msgspec.Struct, gc=False, eq=False):
         return cls(key, version, body, labels, uninitialized=meta.initializers is not None)
 
     @classmethod
+    def from_object(cls, obj: Json, version: int) -> "Record":
+        """The record for an object that a store has put together, as from the columns of a row."""
+        key = Key(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
+        return cls.of(key, version, encode_document(obj))
+
+    @classmethod
     def unreadable(cls, key: Key, version: int) -> "Record":
         return cls(key, version, b"", {})
+
+    @property
+    def document(self) -> bytes:
+        """What `of` was given."""
+        return self.body.replace(b'"resourceVersion":"%d",' % self.version, b"", 1)
 
     def at(self, version: int) -> "Record":
         """The same object under another resourceVersion."""

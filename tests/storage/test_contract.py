@@ -1,145 +1,145 @@
-"""What every store promises, tried on each."""
+"""What every store promises, tried on each. And that the trial catches broken ones."""
 
 import asyncio
-import random
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing
 
 import pytest
 
-from apiplane.api.errors import Expired
-from apiplane.storage.contract import ABSENT, EVERYTHING, Scope, Stale
-from apiplane.storage.memory import MemoryStorage
-from apiplane.storage.record import Key
-from apiplane.storage.sqlite import SqliteStorage
+from apiplane import (
+    ABSENT,
+    EtcdStorage,
+    Expired,
+    Key,
+    MemoryStorage,
+    Progress,
+    Record,
+    Scope,
+    SqliteStorage,
+    Stale,
+)
+from apiplane.storage.contract import EVERYTHING
+from apiplane.testing import StorageContract
 from tests.support.records import document, next_changes, version_of
+from tests.support.row_storage import RowStorage
 
 HISTORY_BYTES = 200_000
 KEY = Key("a", "one")
 
 
-@pytest.fixture(params=["memory", "sqlite", "etcd"])
-def opened(request, tmp_path, connect):
-    """A context manager, because a store on etcd lives in the task that opened it."""
-    etcd = request.getfixturevalue("etcd") if request.param == "etcd" else None
+class Bundled(StorageContract):
+    keeps_history = True
 
-    @asynccontextmanager
-    async def open_storage():
-        if etcd:
-            async with connect(etcd, history_bytes=HISTORY_BYTES) as store:
-                yield store.storage("test.example.com", "things")
-            return
-        storage = (
-            SqliteStorage(tmp_path / "things.db", HISTORY_BYTES)
-            if request.param == "sqlite"
-            else MemoryStorage(HISTORY_BYTES)
-        )
-        await storage.open()
-        yield storage
-        await storage.close()
-
-    return open_storage()
+    async def test_history_is_bounded_and_a_quiet_watcher_outlives_it(self, tmp_path):
+        async with self.opened(tmp_path) as storage:
+            quiet, since, version = Key("quiet", "one"), await version_of(storage), ABSENT
+            async with aclosing(storage.changes(Scope("quiet"), since, 600)) as changes:
+                waiting = asyncio.ensure_future(anext(changes))
+                await asyncio.sleep(0)
+                large = document(KEY, pad="x" * 60_000)
+                for _ in range(7):
+                    version = (await storage.put(KEY, large, version)).version
+                await storage.put(quiet, document(quiet), ABSENT)
+                assert [change.key for change in (await waiting).changes] == [quiet]
+            with pytest.raises(Expired):
+                await next_changes(storage, since, 1)
+            with pytest.raises(Expired):
+                await storage.scan(EVERYTHING, limit=1, at=since)
 
 
-async def test_writes_are_conditional(opened):
-    async with opened as storage:
-        first = await storage.put(KEY, document(KEY, n=1), ABSENT)
-        assert first.load()["metadata"]["resourceVersion"] == str(first.version)
-        with pytest.raises(Stale):
-            await storage.put(KEY, document(KEY, n=2), ABSENT)
-        second = await storage.put(KEY, document(KEY, n=3), first.version)
-        with pytest.raises(Stale):
-            await storage.put(KEY, document(KEY, n=4), first.version)
-        with pytest.raises(Stale):
-            await storage.delete(KEY, first.version)
-        assert (await storage.get(KEY)).load()["n"] == 3
-        assert await storage.delete(KEY, second.version) > second.version
-        assert await storage.get(KEY) is None
+class TestMemory(Bundled):
+    durable = False
+
+    def make(self, folder):
+        return MemoryStorage(HISTORY_BYTES)
 
 
-async def test_one_of_many_racing_writers_wins(opened):
-    async with opened as storage:
-        record = await storage.put(KEY, document(KEY), ABSENT)
-        puts = [storage.put(KEY, document(KEY, n=n), record.version) for n in range(20)]
-        deletes = [storage.delete(KEY, record.version) for _ in range(5)]
-        results = await asyncio.gather(*puts, *deletes, return_exceptions=True)
-        assert sum(not isinstance(result, Stale) for result in results) == 1
+class TestSqlite(Bundled):
+    def make(self, folder):
+        return SqliteStorage(folder / "things.db", HISTORY_BYTES)
 
 
-@pytest.mark.parametrize("seed", range(3))
-async def test_pages_and_watches_agree_with_a_model(opened, seed):
-    rng = random.Random(seed)
-    keys = [Key(namespace, name) for namespace in ("a", "a-b", "ab") for name in "pqrst"]
-    async with opened as storage:
-        state, log = {}, []
-        states = {await version_of(storage): {}}
+class TestEtcd(Bundled):
+    @pytest.fixture(autouse=True)
+    def _place(self, etcd, etcd_prefix):
+        self.place = etcd.urls, etcd_prefix
 
-        async def toggle(key):
-            if key in state and rng.random() < 0.4:
-                return await storage.delete(key, state[key]), key, False
-            return (
-                (await storage.put(key, document(key), state.get(key, ABSENT))).version,
-                key,
-                True,
-            )
-
-        for _ in range(20):
-            for version, key, present in sorted(
-                await asyncio.gather(*map(toggle, rng.sample(keys, 6)))
-            ):
-                state = {k: v for k, v in (state | {key: version}).items() if present or k != key}
-                states[version] = state
-                log.append((version, key, present))
-        assert len(states) == len(log) + 1, "every change has a version of its own"
-
-        for at in rng.sample(sorted(states), 25):
-            scope = rng.choice([EVERYTHING, Scope("a"), Scope("ab", "q")])
-            expected = sorted((str(k), v) for k, v in states[at].items() if scope.holds(k))
-            found, after = [], None
-            while True:
-                page = await storage.scan(scope, limit=rng.randint(1, 5), after=after, at=at)
-                found += [(str(record.key), record.version) for record in page.records]
-                assert page.remaining == len(expected) - len(found)
-                if not page.remaining:
-                    break
-                after = page.records[-1].key
-            assert found == expected
-
-            later = [entry for entry in log if entry[0] > at and scope.holds(entry[1])]
-            changes = await next_changes(storage, at, len(later), scope)
-            assert [(c.version, c.key, c.after is not None) for c in changes] == later
+    def make(self, folder):
+        return EtcdStorage(*self.place, compaction_interval=0, history_bytes=HISTORY_BYTES)
 
 
-async def test_an_overtaken_reader_expires_and_never_skips(opened):
-    async with opened as storage:
-        record = await storage.put(KEY, document(KEY), ABSENT)
-        since = record.version
-        for _ in range(6):
-            record = await storage.put(KEY, document(KEY, pad="x" * 60_000), record.version)
-        with pytest.raises(Expired):
-            await next_changes(storage, since, 1)
-        with pytest.raises(Expired):
-            await storage.scan(EVERYTHING, limit=1, at=since)
+class TestRows(StorageContract):
+    def make(self, folder):
+        return RowStorage(folder / "rows.db")
 
 
-async def test_a_quiet_watcher_outlives_the_history(opened):
-    async with opened as storage:
-        quiet = Key("quiet", "one")
-        since = await version_of(storage)
-        async with aclosing(storage.changes(Scope("quiet"), since, 600)) as changes:
-            waiting = asyncio.ensure_future(anext(changes))
-            await asyncio.sleep(0)
-            version = ABSENT
-            for _ in range(6):
-                version = (await storage.put(KEY, document(KEY, pad="x" * 60_000), version)).version
-            await storage.put(quiet, document(quiet), ABSENT)
-            assert [change.key for change in (await waiting).changes] == [quiet]
+class Unconditional(MemoryStorage):
+    def is_at(self, key, expected):
+        return True
 
 
-async def test_an_idle_watch_reports_how_far_it_is(opened):
-    async with opened as storage:
-        since = await version_of(storage)
-        record = await storage.put(KEY, document(KEY), ABSENT)
-        async with aclosing(storage.changes(Scope("other"), since, 0.01)) as changes:
-            progress = await anext(changes)
-        assert not progress.changes
-        assert progress.version >= record.version
+class Racy(MemoryStorage):
+    async def put(self, key, document, expected):
+        if not self.is_at(key, expected):
+            raise Stale
+        await asyncio.sleep(0)
+        return await super().put(key, document, getattr(self.peek(key), "version", ABSENT))
+
+
+class IgnoresThePast(MemoryStorage):
+    async def scan(self, scope, *, limit, after=None, at=None):
+        return await super().scan(scope, limit=limit, after=after)
+
+
+class SortsByTuple(MemoryStorage):
+    async def scan(self, scope, **options):
+        page = await super().scan(scope, **options)
+        return page._replace(records=sorted(page.records, key=lambda record: record.key))
+
+
+class DropsFinalizers(MemoryStorage):
+    async def get(self, key):
+        if (record := await super().get(key)) is None:
+            return None
+        obj = record.load()
+        obj["metadata"].pop("finalizers", None)
+        return Record.from_object(obj, record.version)
+
+
+class HidesDeletions(MemoryStorage):
+    async def changes(self, scope, since, idle):
+        async for changes, version in super().changes(scope, since, idle):
+            yield Progress([change for change in changes if change.after], version)
+
+
+class SkipsAhead(MemoryStorage):
+    def __init__(self):
+        super().__init__(HISTORY_BYTES)
+
+    def changes(self, scope, since, idle):
+        return super().changes(scope, max(since, self._floor), idle)
+
+
+class CountsFromOne(MemoryStorage):
+    async def open(self):
+        self.timeline.restart(1)
+        self.refill({})
+
+
+@pytest.mark.parametrize(
+    ("broken", "check"),
+    [
+        (Unconditional, "test_writes_are_conditional"),
+        (Racy, "test_one_of_many_racing_writers_wins"),
+        (IgnoresThePast, "test_pages_show_one_version_in_order"),
+        (SortsByTuple, "test_pages_show_one_version_in_order"),
+        (DropsFinalizers, "test_an_object_comes_back_whole"),
+        (HidesDeletions, "test_watchers_see_every_change_once_in_order"),
+        (SkipsAhead, "test_an_overtaken_watcher_expires_rather_than_skip"),
+        (CountsFromOne, "test_a_restart_keeps_objects_and_reuses_no_version"),
+    ],
+)
+def test_a_broken_store_is_caught(broken, check, tmp_path):
+    contract = TestMemory()
+    contract.make = lambda folder: broken()
+    with pytest.raises((AssertionError, pytest.fail.Exception)):
+        getattr(contract, check)(tmp_path)
