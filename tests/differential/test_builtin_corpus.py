@@ -3,6 +3,7 @@
 import yaml
 
 from tests.support.api import TABLE
+from tests.support.cluster_samples import share_policy_status
 
 
 def documents(path):
@@ -33,6 +34,7 @@ def send(both, manifest):
     try:
         if both.create(manifest).status != 201:
             return False
+        share_policy_status(both, manifest)
         both.update(manifest)
         both.apply(manifest, force=True)
         both.get(manifest, headers=TABLE, includeObject="None").ok()

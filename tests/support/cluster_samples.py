@@ -23,8 +23,10 @@ def sample(both, title):
     return manifest
 
 
-def _share_status(both, manifest):
+def share_policy_status(both, manifest):
     """apiplane writes this status itself. For kube-apiserver, a controller manager would."""
+    if manifest["kind"] != "ValidatingAdmissionPolicy":
+        return
     patch = {"status": eventually(lambda: both.ours.get(manifest).ok()["status"])}
     options = {"subresource": "status", "fieldManager": "kube-controller-manager"}
     both.theirs.patch(manifest, patch, **options).ok()
@@ -34,8 +36,7 @@ def _share_status(both, manifest):
 def stored(both, manifest):
     try:
         created = both.create(manifest).ok()
-        if manifest["kind"] == "ValidatingAdmissionPolicy":
-            _share_status(both, manifest)
+        share_policy_status(both, manifest)
         yield created
     finally:
         both.ours.delete(manifest)
