@@ -4,7 +4,9 @@ Nothing queues here. A request that waits on another, as one does on a webhook t
 can therefore be refused but never deadlocked.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from aiohttp import web
 
@@ -64,6 +66,13 @@ class Seat:
     def __init__(self, holder: _Holder, pool: Pool, bodies: Pool, size: int) -> None:
         self._holder, self._pool, self._bodies, self._size = holder, pool, bodies, size
 
+    def move_to(self, pool: Pool, request: Request) -> None:
+        """It stays where it is if the holder has no room there."""
+        with suppress(TooManyRequests):
+            pool.take(self._holder, 1, request)
+            self._pool.give_back(self._holder, 1)
+            self._pool = pool
+
     def __enter__(self) -> None:
         pass
 
@@ -96,10 +105,14 @@ class FlowControl:
         pool.take(holder, 1, request)
         size = min(http.content_length or MAX_BODY_BYTES, MAX_BODY_BYTES) if http.body_exists else 0
         if size <= _SMALL_BODY_BYTES:
-            return Seat(holder, pool, self.bodies, 0)
-        try:
-            self.bodies.take(holder, size, request)
-        except TooManyRequests:
-            pool.give_back(holder, 1)
-            raise
-        return Seat(holder, pool, self.bodies, size)
+            size = 0
+        else:
+            try:
+                self.bodies.take(holder, size, request)
+            except TooManyRequests:
+                pool.give_back(holder, 1)
+                raise
+        seat = Seat(holder, pool, self.bodies, size)
+        if pool is self.writes:
+            request.step_aside = partial(seat.move_to, self.streams)
+        return seat

@@ -12,6 +12,8 @@ HUGE_PAGES = "hugepages-"
 
 Amounts = dict[str, Quantity]
 Side = Literal["requests", "limits"]
+REQUESTS: Side = "requests"
+LIMITS: Side = "limits"
 
 _ZERO = Quantity()
 

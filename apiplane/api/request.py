@@ -1,7 +1,7 @@
 """One call to the API, whichever transport brought it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -102,6 +102,8 @@ class Request:
     """For the request's audit events."""
     deadline: float = math.inf
     """When the server or the client will give up on it, by the monotonic clock."""
+    step_aside: Callable[["Request"], None] | None = None
+    """Call it when the work is done and only a long wait is left, to make room for others."""
     of_collection: bool = False
     """This delete is one of those that a deletecollection comes to."""
     impersonator: User | None = None

@@ -19,15 +19,17 @@ from apiplane.storage.contract import Scope, Storage
 from apiplane.storage.record import Record
 from apiserver.local import local_client
 
-_LONGEST_WAIT = 55.0
-"""Seconds. Short of the limit on any request, so that the creator learns what it waited for."""
+_TIME_TO_ANSWER = 1.0
+"""Seconds left of the request's own limit, so that the creator learns what it waited for."""
+_IDLE_SECONDS = 60.0
 
 
 def patience(request: Request) -> float:
-    """How many seconds a creator will wait."""
+    """How many more seconds a creator will wait."""
     text = next((value for name, value in request.parameters if name == "timeout"), "")
+    left = request.deadline - asyncio.get_running_loop().time() - _TIME_TO_ANSWER
     try:
-        return min(duration(text or "0") or _LONGEST_WAIT, _LONGEST_WAIT)
+        return min(duration(text or "0") or left, left)
     except ValueError as error:
         raise BadRequest(f"invalid timeout: {error}") from None
 
@@ -50,16 +52,20 @@ async def discard(collection: Collection, record: Record) -> None:
 async def conclude(service: RestService, request: Request, stored: Uninitialized) -> Document:
     """The answer to the request that stored it."""
     resource, record = stored.resource, stored.record
-    if stored.code != 201 or request.options.include_uninitialized:
-        if failure_of(record):
-            await discard(_collection(service, resource, record), record)
-        return stored
     subject = Subject(resource.group, resource.plural, record.key.name)
-    record = await _outcome(resource.storage, record, subject, patience(request))
-    if result := failure_of(record):
-        # So that the creator can try again under the same name at once.
-        await discard(_collection(service, resource, record), record)
-        raise _refusal(result, subject)
+    waits = stored.code == 201 and not request.options.include_uninitialized
+    if waits:
+        if request.step_aside:
+            request.step_aside(request)
+        record = await _outcome(resource.storage, record, subject, patience(request))
+    if (result := failure_of(record)) is not None:
+        # Frees the name before anyone is answered. The life cycle tries again if this fails.
+        with suppress(ApiError):
+            await discard(_collection(service, resource, record), record)
+        if waits:
+            raise _refusal(result, subject)
+    if not waits:
+        return stored
     return Document(present(resource, request, await served_body(resource, record)), 201)
 
 
@@ -90,7 +96,7 @@ async def _states(storage: Storage, record: Record) -> AsyncGenerator[Record | N
     scope, version = Scope(*record.key), record.version
     while True:
         with suppress(Expired):
-            async with aclosing(storage.changes(scope, version, _LONGEST_WAIT)) as changes:
+            async with aclosing(storage.changes(scope, version, _IDLE_SECONDS)) as changes:
                 async for progress in changes:
                     version = progress.version
                     for change in progress.changes:

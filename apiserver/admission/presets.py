@@ -65,7 +65,7 @@ class PodPresets(Admission):
         meta, now = pod["metadata"], timestamp()
         about = {name: meta[name] for name in ("namespace", "name", "uid")}
         event = {
-            "metadata": {"generateName": f"{meta['name']}-"},
+            "metadata": {"name": f"podpreset.{meta['uid']}"},
             "involvedObject": {"apiVersion": "v1", "kind": "Pod", **about},
             "type": "Warning",
             "reason": "PodPresetConflict",

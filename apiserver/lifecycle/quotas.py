@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable
 
 from apiplane.api.pods import parse_amounts
+from apiplane.api.tasks import each_of
 from apiplane.client import ApiResource
 from apiplane.storage.cache import CachedStorage
 from apiplane.storage.contract import Change
@@ -41,6 +42,6 @@ class QuotaReporter(Controller[str]):
             shown = [parse_amounts(quota["status"].get(side, {})) for side in ("hard", "used")]
             if shown != [tally.hard, tally.used]:
                 outdated.append(quota | {"status": tally.status()})
-        for quota in outdated:
-            # Its resourceVersion keeps this from undoing a charge that was made meanwhile.
-            await self.inventory.collection(_QUOTAS, item).update(quota, "status")
+        quotas = self.inventory.collection(_QUOTAS, item)
+        # A quota's resourceVersion keeps this from undoing a charge that was made meanwhile.
+        await each_of(lambda quota: quotas.update(quota, "status"), outdated)

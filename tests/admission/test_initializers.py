@@ -8,10 +8,12 @@ import yaml
 
 from apiplane.api.request import PROTOBUF
 from apiplane.schema import protobuf
+from tests.support import admission
 from tests.support.api import JSON_PATCH, STRATEGIC_PATCH, TABLE
 from tests.support.manifests import config_map, container, fresh_name, pod, widget, widget_crd
 from tests.support.servers import USER_TOKEN
 from tests.support.waiting import eventually
+from tests.support.webhooks import webhook
 
 SAMPLE = yaml.safe_load(
     (Path(__file__).parent / "samples/initializer-configuration.yaml").read_text()
@@ -117,6 +119,31 @@ def test_a_failure_deletes_it_and_tells_the_creator_why(api, group, creating):
         assert api.get(thing).status == 404
         assert creator.result().status == code
         assert FAILURE["message"] in creator.result().json["message"]
+
+
+def test_a_failed_object_goes_later_if_it_cannot_go_at_once(api, namespace):
+    rules = [admission.rule("configmaps", operations=["DELETE"], scope="Namespaced")]
+    keeping = (
+        admission.policy(namespace, "false", rules=rules),
+        admission.binding(namespace, namespace),
+    )
+    for each in keeping:
+        api.create(each).ok()
+    failed = api.patch(held(api, config_map("c")), state(FIRST, result=FAILURE)).ok()
+    assert api.patch(failed, {"metadata": {"initializers": None}}).status == 422
+    for each in keeping:
+        api.delete(each).ok()
+    eventually(lambda: api.get(failed).status == 404)
+
+
+def test_a_webhook_that_does_not_know_the_field_leaves_it(api, namespace, tmp_path):
+    answer = admission.patching({"op": "remove", "path": "/metadata/initializers"})
+    with webhook(tmp_path, lambda request: answer) as hook:
+        hooks = admission.hook("unaware", hook.client_config, namespace)
+        installed = api.create(admission.configuration("Mutating", namespace, hooks)).ok()
+        created = held(api, config_map("c"))
+        api.delete(installed).ok()
+    assert (len(hook.reviews), pending(created)) == (1, [FIRST])
 
 
 def test_the_creator_learns_of_a_deletion(api, group, creating):
@@ -275,11 +302,13 @@ def test_bad_configurations_are_refused(api):
 
 
 def test_the_sample_on_two_replicas(start_server, etcd, etcd_prefix, creating):
-    first = start_server(*etcd.flags(etcd_prefix))
+    # One user gets half of these, so a creator that kept its seat would shut out the next.
+    first = start_server(*etcd.flags(etcd_prefix), "--max-mutating-requests-inflight=2")
     one, other = first.api, start_server(*etcd.flags(etcd_prefix), data_dir=first.data_dir).api
     assert one.get("/apis/admissionregistration.k8s.io").json["preferredVersion"]["version"] == "v1"
     one.create(SAMPLE).ok()
     creator = creating(one, pod("good"))
+    one.create(config_map("meanwhile")).ok()
     assert pending(other.get(pod("good")).ok()) == ["sidecar.initializer.example.com"]
     other.patch(pod("good"), state()).ok()
     assert creator.result().status == 201

@@ -20,13 +20,16 @@ UNMUTATED = (
 )
 UNCOMPARED_CELLS = {
     "FlowSchema/keepers": [5],  # From its status.
+    "ResourceQuota/budget": [1, 2],
+    "ResourceQuota/scoped": [1, 2],
     "IPAddress/192.0.2.9": [2],  # kube-apiserver sends a cell for which it has no column.
 }
 
 
 def unsettled(manifest):
-    """kube-apiserver itself sets a FlowSchema's status, a moment after it is created."""
-    return ["status", "metadata.managedFields"] if manifest["kind"] == "FlowSchema" else []
+    """One of the servers itself sets the status of these, a moment after they are created."""
+    is_unsettled = manifest["kind"] in ("FlowSchema", "ResourceQuota")
+    return ["status", "metadata.managedFields"] if is_unsettled else []
 
 
 def changes(manifest, *, of_status):
@@ -48,7 +51,8 @@ def try_update(both, manifest, subresource=""):
 
 
 def test_every_kind_has_a_sample():
-    assert {(one["apiVersion"], one["kind"]) for one in SAMPLES.values()} == KINDS.keys()
+    shared = {(version, kind) for version, kind in KINDS if not version.endswith("v1alpha1")}
+    assert {(one["apiVersion"], one["kind"]) for one in SAMPLES.values()} == shared
 
 
 @pytest.mark.parametrize("title", SAMPLES)

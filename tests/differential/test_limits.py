@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.support.api import STRATEGIC_PATCH
+from tests.support.api import STRATEGIC_PATCH, TABLE
 from tests.support.manifests import (
     config_map,
     container,
@@ -168,6 +168,7 @@ def test_random_pods_are_charged_alike(both):
         if answers.status == 403:
             same_refusal(answers)
         quota.used()
+    both.list(quota.manifest, headers=TABLE, includeObject="None")
     assert {201, 403} <= codes
 
 

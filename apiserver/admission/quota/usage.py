@@ -131,7 +131,7 @@ _POD_SCOPES: Mapping[str, Callable[[Json], bool]] = {
     "NotBestEffort": lambda spec: qos_class(spec) != "BestEffort",
     "CrossNamespacePodAffinity": _looks_across_namespaces,
 }
-_CLASS_SCOPES = {
+_CLASS_SCOPES: Mapping[tuple[str, str], list[tuple[str, ...]]] = {
     (PODS, "PriorityClass"): [("spec", "priorityClassName")],
     (CLAIMS, "VolumeAttributesClass"): [
         ("spec", "volumeAttributesClassName"),

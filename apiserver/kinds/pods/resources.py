@@ -9,6 +9,8 @@ from apiplane.api.objects import Json
 from apiplane.api.pods import (
     CPU_AND_MEMORY,
     HUGE_PAGES,
+    LIMITS,
+    REQUESTS,
     Amounts,
     container_total,
     is_pod_level,
@@ -88,7 +90,7 @@ def qos_class(spec: Json) -> str:
     limits: Amounts = {}
     all_limited = True
     for holder in [spec] if "resources" in spec else lasting_containers(spec):
-        for side, totals in (("requests", requests), ("limits", limits)):
+        for side, totals in ((REQUESTS, requests), (LIMITS, limits)):
             amounts = stated(holder, side)
             for name in CPU_AND_MEMORY:
                 if amounts.get(name, _ZERO) > _ZERO:
@@ -180,7 +182,7 @@ def check_pod_level(spec: Json, field: str) -> Iterator[Cause]:
     yield from check_requirements(spec["resources"], field, _pod_resource)
     limits, requests = stated(spec, "limits"), stated(spec, "requests")
     huge_limits = {name: limits[name] for name in limits if name.startswith(HUGE_PAGES)}
-    for side, own in (("requests", requests), ("limits", huge_limits)):
+    for side, own in ((REQUESTS, requests), (LIMITS, huge_limits)):
         for name, total in container_total(spec, side).items():
             if name in own and total > own[name]:
                 detail = f"must be at least the {total} that the containers add up to"
