@@ -1,11 +1,11 @@
 """After an uninitialized object is stored: its creator waits, and a failure deletes it."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 
-from apiplane.api.durations import duration
-from apiplane.api.errors import ApiError, BadRequest, Conflict, Expired, NotFound, Subject, Timeout
+from apiplane.api.errors import ApiError, Conflict, Expired, NotFound, Subject, Timeout
 from apiplane.api.objects import Json, dig
 from apiplane.api.replies import Document
 from apiplane.api.request import Request
@@ -19,19 +19,9 @@ from apiplane.storage.contract import Scope, Storage
 from apiplane.storage.record import Record
 from apiserver.local import local_client
 
-_TIME_TO_ANSWER = 1.0
-"""Seconds left of the request's own limit, so that the creator learns what it waited for."""
+_PATIENCE = 0.98
+"""The share of its time that a creator waits. In the rest, it learns what it waited for."""
 _IDLE_SECONDS = 60.0
-
-
-def patience(request: Request) -> float:
-    """How many more seconds a creator will wait."""
-    text = next((value for name, value in request.parameters if name == "timeout"), "")
-    left = request.deadline - asyncio.get_running_loop().time() - _TIME_TO_ANSWER
-    try:
-        return min(duration(text or "0") or left, left)
-    except ValueError as error:
-        raise BadRequest(f"invalid timeout: {error}") from None
 
 
 def failure_of(record: Record | None) -> Json | None:
@@ -57,7 +47,8 @@ async def conclude(service: RestService, request: Request, stored: Uninitialized
     if waits:
         if request.step_aside:
             request.step_aside(request)
-        record = await _outcome(resource.storage, record, subject, patience(request))
+        seconds = (request.deadline - time.monotonic()) * _PATIENCE
+        record = await _outcome(resource.storage, record, subject, seconds)
     if (result := failure_of(record)) is not None:
         # Frees the name before anyone is answered. The life cycle tries again if this fails.
         with suppress(ApiError):

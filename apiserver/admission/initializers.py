@@ -14,7 +14,6 @@ from apiplane.storage.cache import CachedStorage
 from apiplane.storage.contract import Change
 from apiplane.storage.etcd import EtcdStorage
 from apiplane.storage.record import Key
-from apiserver.admission.initialization import patience
 from apiserver.auth.authorization import Attributes, Authorizer
 from apiserver.kinds.checks import chosen, each, fields, holds, or_zero, run, unique
 from apiserver.kinds.pods.annotations import MIRROR
@@ -90,9 +89,6 @@ class Initializers(Admission):
             rules = (rule for rules in self._rules.values() for rule in rules)
             if names := dict.fromkeys(rule.initializer for rule in rules if rule.covers(resource)):
                 meta["initializers"] = {"pending": [{"name": name} for name in names]}
-        if "initializers" in meta:
-            # Refuses a bad timeout while nothing is stored.
-            patience(write.request)
 
     async def _require_verb(self, write: Write) -> None:
         request = write.request

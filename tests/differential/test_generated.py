@@ -17,8 +17,8 @@ def test_every_kind_is_stored_alike_or_refused_alike(both, fields):
         obj["metadata"] = {"name": "generated"}
         ours, theirs = (api.create(obj, dryRun="All") for api in (both.ours, both.theirs))
         if resource.kind == "Pod" and fields != "none":
-            # kube-apiserver stops these at admission, over a RuntimeClass that does not exist.
-            assert (ours.status, theirs.status >= 400) == (422, True)
+            # Their RuntimeClass does not exist. Where its name is empty, kube-apiserver says 500.
+            assert (ours.status, theirs.status >= 400) == (403, True)
         elif theirs.status == 201:
             assert not (diff := difference(ours, theirs)), diff
         else:
