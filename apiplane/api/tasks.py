@@ -3,6 +3,7 @@
 import asyncio
 import heapq
 import threading
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -22,6 +23,7 @@ _AT_ONCE = 100
 HEAVY_BYTES = 128 * 1024
 MAX_CPU_SECONDS = 20.0
 _MAX_SECONDS_ON_LOOP = 0.01
+_MAX_BACKLOG = 4
 # A user has one at a time. More would only share the interpreter's lock, and add to the memory.
 _side_threads = ThreadPoolExecutor(2, "heavy")
 _tickets = count()
@@ -124,6 +126,8 @@ class _Thread(threading.local):
 
 
 _here = _Thread()
+_backlogs: Counter[str] = Counter()
+"""Each party's unfinished calls that are known to be heavy."""
 _LaneKey = tuple[asyncio.AbstractEventLoop, str]
 _lanes: dict[_LaneKey, list[tuple[int, int, asyncio.Future[None]]]] = {}
 """For each party with a call running, those that wait. The oldest request's goes next, so that
@@ -152,6 +156,9 @@ async def weighed(size: int, function: Callable[..., Result], *arguments: Any) -
     """
     errand = _errand.get() or _Errand()
     if size < HEAVY_BYTES and not errand.proved_heavy:
+        # Hundreds of tries at once would add up to a long wait for everyone else.
+        if _backlogs and _backlogs[errand.party] >= _MAX_BACKLOG:
+            return await _on_side_thread(errand, function, arguments)
         _here.leave_at = monotonic() + _MAX_SECONDS_ON_LOOP
         try:
             return function(*arguments)
@@ -159,7 +166,13 @@ async def weighed(size: int, function: Callable[..., Result], *arguments: Any) -
             errand.proved_heavy = True
         finally:
             _here.leave_at = 0.0
-    return await _on_side_thread(errand, function, arguments)
+    _backlogs[errand.party] += 1
+    try:
+        return await _on_side_thread(errand, function, arguments)
+    finally:
+        _backlogs[errand.party] -= 1
+        if not _backlogs[errand.party]:
+            del _backlogs[errand.party]
 
 
 async def _on_side_thread(

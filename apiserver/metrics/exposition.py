@@ -31,7 +31,8 @@ class Family(NamedTuple):
     name: str
     help: str
     labels: tuple[str, ...]
-    values: Mapping[tuple[str, ...], Any]
+    values: Mapping[Any, Any]
+    """By the values of the labels."""
 
 
 def _copy(histogram: Histogram) -> tuple[list[int], float]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from functools import partial
 
 import pytest
 
@@ -55,7 +56,7 @@ def costly_rule():
         lambda: lambda: load_json(b"[" + b"{}," * 5000 + b"{}]"),
         lambda: lambda: apply_json_patch({"a": 1}, [{"op": "copy", "from": "/a", "path": "/b"}]),
         lambda: lambda: patterns.compile_pattern("^never compiled before$"),
-        lambda: lambda match=patterns.compile_pattern("a{100}"): match("b" * 100_000),
+        lambda: partial(patterns.compile_pattern("a{100}"), "b" * 100_000),
     ],
     ids=["rule", "parse", "yaml", "json", "copy", "pattern", "search"],
 )
@@ -86,6 +87,16 @@ async def test_one_party_cannot_fill_the_threads_even_by_hanging_up():
     finally:
         release.set()
     await asyncio.gather(*flood)
+
+
+async def test_a_party_with_a_backlog_gets_no_tries_on_the_loop():
+    flood = [request_of("mallory", int) for _ in range(9)]
+    await asyncio.sleep(0)
+    assert await weighed(0, on_loop)
+    work_for("mallory")
+    assert not await weighed(0, on_loop)
+    await asyncio.gather(*flood)
+    assert await weighed(0, on_loop)
 
 
 async def test_work_stops_when_its_request_is_given_up(monkeypatch):

@@ -59,7 +59,8 @@ TARGETS = {
     "yaml": (
         lambda data: encode(load_yaml(data, [])),
         [
-            b"a: &x {b: [1, 0x1f, 1.5e3, yes]}\nc:\n  <<: *x\n  ? d\n  : |\n    e\nf: !!binary YQ==\n"
+            b"a: &x {b: [1, 0x1f, 1.5e3, yes]}\nc:\n  <<: *x\n"
+            b"  ? d\n  : |\n    e\nf: !!binary YQ==\n"
         ],
     ),
     "pod": (
@@ -93,14 +94,16 @@ TARGETS = {
         lambda data: apply_json_patch(pod(), load_json(data)),
         [
             b'[{"op":"copy","from":"/spec/containers/0","path":"/spec/containers/-"}]',
-            b'[{"op":"move","from":"/metadata/finalizers/0","path":"/a~1b"},{"op":"remove","path":"/a~1b"}]',
+            b'[{"op":"move","from":"/metadata/finalizers/0","path":"/a~1b"},'
+            b'{"op":"remove","path":"/a~1b"}]',
             b'[{"op":"add","path":"/spec/containers/1","value":1},{"op":"test","path":"","value":1}]',
         ],
     ),
     "strategic patch": (
         lambda data: apply_strategic_patch(pod(), load_json(data), schema_of("v1", "Pod").root),
         [
-            b'{"spec":{"$setElementOrder/containers":[{"name":"a"}],"containers":[{"name":"a","$patch":"delete"}]}}',
+            b'{"spec":{"$setElementOrder/containers":[{"name":"a"}],'
+            b'"containers":[{"name":"a","$patch":"delete"}]}}',
             b'{"metadata":{"$deleteFromPrimitiveList/finalizers":["a"],"$retainKeys":["name"],"name":"b"}}',
         ],
     ),
@@ -112,8 +115,10 @@ TARGETS = {
     "cel": (
         as_text(evaluate),
         [
-            b"x.a.all(n, n * 2 > -1) && x.s.matches('^b+$') ? {'k': [1u]}['k'][0] : x.?z.orValue(0)",
-            b"'%d %s'.format([1, quantity('1Gi').asInteger()]).substring(1) + string(duration('1h'))",
+            b"x.a.all(n, n * 2 > -1) && x.s.matches('^b+$')"
+            b" ? {'k': [1u]}['k'][0] : x.?z.orValue(0)",
+            b"'%d %s'.format([1, quantity('1Gi').asInteger()]).substring(1)"
+            b" + string(duration('1h'))",
         ],
     ),
 }
@@ -122,6 +127,11 @@ REFUSALS = {
     "jsonpath": ValueError,
     "cel": (CompileError, EvaluationError, CostError),
 }
+
+
+def test_an_error_that_the_cel_library_cuts_inside_a_character():
+    with pytest.raises(CompileError):
+        evaluate("'%\\\ufffds'.size()")
 
 
 def mangled(rng, data):

@@ -135,6 +135,9 @@ def _parser() -> Callable[[str, Mapping[str, Expr]], Expr]:
 
         try:
             serialized = library.compile(source, disable_check=True).serialize()
+        except UnicodeDecodeError:
+            # The library's own message was cut inside a character.
+            raise CompileError("Syntax error: an escape or a character is not valid") from None
         except RuntimeError as error:
             status, _, text = str(error).partition(": ")
             text = text.removesuffix(f" [{status}]")[:_MAX_MESSAGE_LENGTH]

@@ -41,7 +41,7 @@ def connection_limit() -> int:
 class Limits:
     """Times are in seconds."""
 
-    handshake: float = 10
+    handshake: float = 30
     idle: float = 120
     """Until the next request's headers are complete. Go clients drop a connection after 90."""
     request: float = 60
@@ -55,7 +55,7 @@ class Connection(web.RequestHandler):
         super().__init__(
             server,
             loop=asyncio.get_running_loop(),
-            access_log=None,
+            access_log=None,  # type: ignore[arg-type]
             auto_decompress=False,
             keepalive_timeout=pool.limits.idle,
             max_headers=_MAX_HEADERS,

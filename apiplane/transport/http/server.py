@@ -123,7 +123,7 @@ class HttpServer:
             http.transport.abort()
         return error_response(http, request, http.error)
 
-    async def _handle_stream(self, http: web.BaseRequest, request: Request) -> web.StreamResponse:
+    async def _handle_stream(self, http: Exchange, request: Request) -> web.StreamResponse:
         try:
             async with asyncio.timeout(0 if self.draining else None) as stream:
                 self._streams.add(stream)
