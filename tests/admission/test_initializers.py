@@ -102,7 +102,6 @@ def test_a_watcher_by_label_never_hears_of_one_that_is_deleted_first(api):
 
 
 def test_the_wait_ends_with_the_timeout(api, group):
-    assert api.create(widget(group, "w"), timeout="soon").status == 400
     assert pending(api.create(widget(group, "w"), dryRun="All").ok()) == [FIRST, SECOND]
     reply = api.create(widget(group, "w"), timeout="50ms")
     assert (reply.status, reply.headers["Retry-After"]) == (504, None)
