@@ -11,6 +11,7 @@ from apiserver.host import programs
 from benchmarks.measure import SERVERS, measure_fresh
 from benchmarks.report import markdown
 from benchmarks.rows import ROWS
+from benchmarks.work import Skipped
 from benchmarks.wrk import WrongResult
 from tests.support.processes import installed
 
@@ -47,6 +48,10 @@ def main(etcd, runs, scale, names):
             for server in SERVERS:
                 try:
                     figures = measure_fresh(server, row, etcd)
+                except Skipped as reason:
+                    click.echo(f"skipping {row.name}: {reason}", err=True)
+                    results.pop(row, None)
+                    break
                 except WrongResult as error:
                     raise click.ClickException(f"{server}, {row.name}: {error}") from error
                 results[row][server].append(figures)

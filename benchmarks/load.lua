@@ -15,7 +15,7 @@ local method, path, body, number, total, connections, stored, connected, start
 local turns = 0
 
 function init(args)
-  method, path, body = args[1], args[2], args[3]
+  method, path, body = args[1], args[2], io.open(args[3], "rb"):read("*a")
   number, total = tonumber(args[4]), tonumber(args[5])
   connections, stored = tonumber(args[6]), tonumber(args[7])
 end

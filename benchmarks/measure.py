@@ -5,11 +5,12 @@ import os
 import re
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import objects, wrk
-from benchmarks.rows import Target
+from benchmarks import wrk
+from benchmarks.work import Target
 from tests.support.etcd import Etcd
 from tests.support.manifests import fresh_name
 from tests.support.servers import Reference, Server, skip_settling
@@ -43,41 +44,47 @@ def measure_fresh(server_name, row, etcd_program):
 
 
 def measure(server, row):
-    target = _prepare(server.api, row)
-    work = row.work(target)
-    warm_up = range(1 + row.requests // _WARM_UP_SHARE)
-    timed = range(warm_up.stop, warm_up.stop + row.requests)
-    wrk.send(target.api, work.request, warm_up, row.connections, row.stored)
-    cpu_before = _cpu_seconds(server.process.pid)
-    outcome = wrk.send(target.api, work.request, timed, row.connections, row.stored)
-    figures = Figures(
-        per_second=outcome.requests / outcome.seconds,
-        p99_ms=outcome.p99 * 1e3,
-        cpu_us=(_cpu_seconds(server.process.pid) - cpu_before) / outcome.requests * 1e6,
-        peak_mb=_peak_bytes(server.process.pid) / 1e6,
-    )
-    work.check(timed.stop, outcome.received / outcome.requests)
-    return figures
+    with contextlib.ExitStack() as stack:
+        target = prepare(server, row, stack)
+        work = row.work(target)
+        run = work.request
+        if isinstance(run, wrk.Request):
+            run = partial(wrk.send, target.api, run, connections=row.connections, stored=row.stored)
+        warm_up = range(1 + row.requests // _WARM_UP_SHARE)
+        timed = range(warm_up.stop, warm_up.stop + row.requests)
+        for numbers in (warm_up, timed):
+            work.before(numbers)
+            cpu_before = cpu_seconds(server.process.pid)
+            outcome = run(numbers)
+        figures = Figures(
+            per_second=outcome.requests / outcome.seconds,
+            p99_ms=outcome.p99 * 1e3,
+            cpu_us=(cpu_seconds(server.process.pid) - cpu_before) / outcome.requests * 1e6,
+            peak_mb=memory_bytes(server.process.pid) / 1e6,
+        )
+        work.check(timed.stop, outcome.received / outcome.requests)
+        return figures
 
 
-def _prepare(api, row):
-    api = api.within(api.create_namespace(fresh_name()))
+def prepare(server, row, stack):
+    api = server.api.within(server.api.create_namespace(fresh_name()))
     group = f"{api.namespace}.example.com"
-    crd, manifest = objects.widget_crd(group), row.manifest(group)
+    crd, manifest = row.definition(group), row.manifest(group)
     api.install_crd(crd)
     skip_settling(api, crd)
-    target = Target(api, api.collection(manifest), group, manifest, row.stored)
+    collection = api.collection(manifest)
     if row.stored:
-        seed = wrk.Request("POST", target.collection, manifest)
+        seed = wrk.Request("POST", collection, manifest)
         wrk.send(api, seed, range(row.stored), _SEEDING_CONNECTIONS)
-    return target
+    counts = (row.stored, row.connections, row.crowd)
+    return Target(server, api, collection, group, manifest, *counts, stack)
 
 
-def _cpu_seconds(pid):
+def cpu_seconds(pid):
     after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     user, system = after_name[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
-def _peak_bytes(pid):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+def memory_bytes(pid, field="VmHWM"):
+    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024

@@ -25,6 +25,7 @@ _SPEC = {
         "settings": {"type": "object", "additionalProperties": _STRING},
     },
 }
+_DEPTH = 40
 _IMAGE = "registry.example.com/shop/checkout:1.4.2"
 _SETTINGS = {f"setting-{n}": f"the value of setting {n}" for n in range(6)}
 
@@ -42,6 +43,46 @@ def widget(group, key=NUMBER):
         "settings": _SETTINGS,
     }
     return manifests.widget(group, "", **spec) | {"metadata": _metadata(key)}
+
+
+def large_widget(group):
+    """About 100 KB."""
+    manifest = widget(group)
+    manifest["spec"]["settings"] = {f"setting-{n}": "v" * 220 for n in range(380)}
+    return manifest
+
+
+def deep_crd(group):
+    level = {"type": "object", "properties": {"name": _STRING}}
+    for _ in range(_DEPTH):
+        count = {"type": "integer", "minimum": 0, "default": 1}
+        level = {"type": "object", "properties": {"name": _STRING, "count": count, "next": level}}
+    return manifests.widget_crd(group, {"type": "object", "properties": {"spec": level}})
+
+
+def deep_widget(group):
+    level = {"name": "last"}
+    for _ in range(_DEPTH):
+        level = {"name": "level", "next": level}
+    return widget(group) | {"spec": level}
+
+
+def route(group):
+    """An HTTPRoute of the Gateway API, whose definition has many CEL rules."""
+    rules = [
+        {
+            "matches": [{"path": {"value": path}, "headers": [{"name": "tier", "value": "gold"}]}],
+            "backendRefs": [{"name": "checkout", "port": 8080}],
+        }
+        for path in ("/cart", "/orders")
+    ]
+    spec = {"parentRefs": [{"name": "edge"}], "hostnames": ["shop.example.com"], "rules": rules}
+    return widget(group) | {"kind": "HTTPRoute", "spec": spec}
+
+
+def pod(group):
+    spec = deployment(group)["spec"]["template"]["spec"] | {"nodeName": f"node-{SHARD}"}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": _metadata(NUMBER), "spec": spec}
 
 
 def config_map(group):

@@ -1,5 +1,6 @@
 """Medians and ratios as Markdown. `results[row][server]` holds the Figures of every run."""
 
+import math
 from statistics import median
 
 from benchmarks.measure import SERVERS, Figures
@@ -35,4 +36,6 @@ def markdown(results):
 
 
 def _pair(*numbers):
+    if math.isnan(numbers[0]):
+        return ""
     return " / ".join(f"{number:,.0f}" if number >= 10 else f"{number:.1f}" for number in numbers)

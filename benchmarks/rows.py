@@ -1,138 +1,54 @@
-"""The table of what is measured, and how each result is checked."""
+"""The table of what is measured. A goal of 1 means only "no slower"."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import NamedTuple
-
-from benchmarks import objects
-from benchmarks.wrk import KEY, NUMBER, Request, WrongResult
-from tests.support.api import APPLY_PATCH, MERGE_PATCH, Api
-
-
-class Target(NamedTuple):
-    api: Api
-    collection: str
-    group: str
-    manifest: dict
-    stored: int
-
-
-class Work(NamedTuple):
-    """A request, and a check of what `sent` of them left behind and of their replies' mean size."""
-
-    request: Request
-    check: Callable[[int, float], None]
-
-
-@dataclass(frozen=True)
-class Row:
-    name: str
-    work: Callable[[Target], Work]
-    requests: int
-    goal: float
-    """The least ratio to kube-apiserver that is aimed at."""
-    stored: int = 0
-    """Objects that are created beforehand."""
-    connections: int = 64
-    manifest: Callable[[str], dict] = objects.widget
-
-    def scaled(self, factor):
-        stored = self.stored and max(10, round(self.stored * factor))
-        return replace(self, requests=max(1, round(self.requests * factor)), stored=stored)
-
-
-def create(target):
-    def check(sent, _):
-        _expect("the objects created", _names(_items(target)), _numbered(range(sent)))
-
-    return Work(Request("POST", target.collection, target.manifest), check)
-
-
-def get(target):
-    def check(_, mean_size):
-        reply = target.api.get(f"{target.collection}/object-0")
-        _expect("the object read", reply.ok()["spec"]["revision"], "0")
-        _expect_size(mean_size, reply)
-
-    return Work(Request("GET", f"{target.collection}/object-{KEY}"), check)
-
-
-def list_all(target):
-    return _list(target, "", range(target.stored))
-
-
-def list_by_label(target):
-    return _list(target, "?labelSelector=shard%3Ds3", range(3, target.stored, 10))
-
-
-def merge_patch(target):
-    return _patch(target, "", {"spec": {"revision": f"r{NUMBER}"}}, MERGE_PATCH)
-
-
-def apply(target):
-    manifest = objects.widget(target.group, KEY)
-    manifest["spec"]["revision"] = f"r{NUMBER}"
-    return _patch(target, "?fieldManager=benchmark&force=true", manifest, APPLY_PATCH)
-
-
-def delete(target):
-    def check(sent, _):
-        _expect("the objects left", _names(_items(target)), _numbered(range(sent, target.stored)))
-
-    return Work(Request("DELETE", f"{target.collection}/object-{NUMBER}"), check)
-
+from benchmarks import definitions, objects, reads, watches, writes
+from benchmarks.work import Row
 
 ROWS = (
-    Row("create", create, 10_000, goal=3),
-    Row("create-one-writer", create, 2_000, goal=2, connections=1),
-    Row("create-configmap", create, 10_000, goal=2, manifest=objects.config_map),
-    Row("create-deployment", create, 5_000, goal=2, manifest=objects.deployment),
-    Row("merge-patch", merge_patch, 6_000, goal=3, stored=1_000),
-    Row("apply", apply, 5_000, goal=3, stored=1_000),
-    Row("delete", delete, 5_000, goal=3, stored=6_000),
-    Row("get", get, 25_000, goal=4, stored=1_000),
-    Row("list", list_all, 128, goal=10, stored=5_000),
-    Row("list-by-label", list_by_label, 640, goal=10, stored=5_000),
+    Row("create", writes.create, 10_000, goal=3),
+    Row("update", writes.update, 6_400, goal=3, stored=64),
+    Row("merge-patch", writes.merge_patch, 6_000, goal=3, stored=1_000),
+    Row("apply", writes.apply, 4_000, goal=3, stored=1_000),
+    Row("delete", writes.delete, 5_000, goal=3, stored=6_000),
+    Row("create-100-watchers", watches.watched_create, 2_000, goal=3, crowd=100),
+    Row("create-1000-watchers", watches.watched_create, 400, goal=3, crowd=1_000),
+    Row("contended-increment", writes.increment, 256, goal=2, stored=1),
+    Row("create-one-writer", writes.create, 2_000, goal=2, connections=1),
+    Row("create-configmap", writes.create, 10_000, goal=2, manifest=objects.config_map),
+    Row(
+        "create-httproute",
+        writes.create,
+        2_000,
+        goal=2,
+        manifest=objects.route,
+        definition=definitions.route_crd,
+    ),
+    Row("create-deployment", writes.create, 5_000, goal=2, manifest=objects.deployment),
+    Row("get", reads.get, 20_000, goal=4, stored=1_000),
+    Row("list", reads.list_all, 64, goal=10, stored=5_000),
+    Row("list-by-label", reads.list_by_label, 320, goal=10, stored=5_000),
+    Row("list-page", reads.list_page, 320, goal=3, stored=5_000),
+    Row("list-table", reads.list_table, 64, goal=3, stored=5_000),
+    Row("watch-list", watches.watch_list, 64, goal=3, stored=5_000),
+    Row("install-crds", definitions.install_corpus, 1, goal=3, connections=8),
+    Row("create-100kb", writes.create, 600, goal=1, manifest=objects.large_widget),
+    Row("get-100kb", reads.get, 2_000, goal=1, stored=100, manifest=objects.large_widget),
+    Row(
+        "create-deep",
+        writes.create,
+        2_000,
+        goal=1,
+        manifest=objects.deep_widget,
+        definition=objects.deep_crd,
+    ),
+    Row("create-yaml", writes.create_from_yaml, 3_000, goal=1),
+    Row("create-protobuf", writes.create_from_protobuf, 3_000, goal=1, manifest=objects.deployment),
+    Row("create-1000-bindings", writes.create_as_user, 4_000, goal=1, crowd=1_000),
+    Row("create-webhook", writes.create_past_webhook, 2_000, goal=1),
+    Row("list-gzip", reads.list_gzipped, 64, goal=1, stored=2_000),
+    Row("list-yaml", reads.list_yaml, 64, goal=1, stored=200),
+    Row("list-protobuf", reads.list_protobuf, 128, goal=1, stored=2_000, manifest=objects.pod),
+    Row("list-by-field", reads.list_by_field, 320, goal=1, stored=5_000, manifest=objects.pod),
+    Row("discovery-500-crds", definitions.discovery, 2_000, goal=1, crowd=500),
+    Row("openapi-500-crds", definitions.openapi_v2, 128, goal=1, crowd=500),
+    Row("delete-namespace", definitions.delete_namespace, 10_000, goal=1),
 )
-
-
-def _list(target, query, numbers):
-    def check(_, mean_size):
-        reply = target.api.get(target.collection + query)
-        _expect("the objects listed", _names(reply.ok()["items"]), _numbered(numbers))
-        _expect_size(mean_size, reply)
-
-    return Work(Request("GET", target.collection + query), check)
-
-
-def _patch(target, query, body, content_type):
-    def check(sent, _):
-        # Every patch changes the spec, and so counts once in its object's generation.
-        changes = sum(item["metadata"]["generation"] - 1 for item in _items(target))
-        _expect("the number of changes", changes, sent)
-
-    path = f"{target.collection}/object-{KEY}{query}"
-    return Work(Request("PATCH", path, body, content_type), check)
-
-
-def _items(target):
-    return target.api.get(target.collection).ok()["items"]
-
-
-def _names(items):
-    return sorted(item["metadata"]["name"] for item in items)
-
-
-def _numbered(numbers):
-    return sorted(f"object-{number}" for number in numbers)
-
-
-def _expect(what, found, expected):
-    if found != expected:
-        raise WrongResult(f"{what}: expected {expected!s:.200}, found {found!s:.200}")
-
-
-def _expect_size(mean_size, checked_reply):
-    """The timed replies were not parsed, but they were as long as one that was."""
-    if mean_size < len(checked_reply.body):
-        raise WrongResult(f"replies had {mean_size:.0f} bytes, and a right one has more")

@@ -1,6 +1,6 @@
 """Which objects a list, a watch or a deletecollection is about."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from operator import attrgetter
 
@@ -51,13 +51,29 @@ class Selection:
             matches = self._labels.matches
             records = [record for record in records if matches(record.labels)]
         if self._by_content:
-            bodies = await served_bodies(self._resource, records)
-            records = list(compress(records, await paced(self._content_matches, bodies)))
+            values = await _selectable_values(self._resource, records)
+            records = list(compress(records, map(self._by_content.matches, values)))
         return records
 
     def _key_matches(self, record: Record) -> bool:
         return self._by_key.matches({_NAME: record.key.name, _NAMESPACE: record.key.namespace})
 
-    def _content_matches(self, body: bytes) -> bool:
-        obj, readers = decode(body), self._resource.selectable_fields
-        return all(term.allows(readers[term.key](obj)) for term in self._by_content)
+
+async def _selectable_values(
+    resource: Resource, records: Sequence[Record]
+) -> list[Mapping[str, str]]:
+    """They are kept with each record, so that it is decoded for them once."""
+    token, readers = resource.token, resource.selectable_fields
+    notes = [record.selectable for record in records]
+    shared: dict[tuple[str, ...], tuple[object, Mapping[str, str]]] = {}
+
+    def read(body: bytes) -> tuple[object, Mapping[str, str]]:
+        obj = decode(body)
+        values = {field: reader(obj) for field, reader in readers.items()}
+        return shared.setdefault(tuple(values.values()), (token, values))
+
+    if unknown := [index for index, note in enumerate(notes) if note[0] is not token]:
+        bodies = await served_bodies(resource, [records[index] for index in unknown])
+        for index, note in zip(unknown, await paced(read, bodies), strict=True):
+            notes[index] = records[index].selectable = note
+    return [values for _, values in notes]

@@ -10,6 +10,7 @@ from apiplane.api.errors import ApiError
 from apiplane.api.objects import Json, decode, encode
 
 _METADATA = b'"metadata":{'
+_MAX_SHARED_LABELS = 1024
 _NO_LABELS = msgspec.Raw(b"{}")
 
 
@@ -47,12 +48,13 @@ class _Outline(msgspec.Struct, gc=False):
 
 
 _decode_outline = msgspec.json.Decoder(_Outline).decode
+_decode_labels = msgspec.json.Decoder(dict[str, str]).decode
 # Objects with equal labels share one dict.
-_decode_labels = lru_cache(4096)(msgspec.json.Decoder(dict[str, str]).decode)
+_shared_labels = lru_cache(4096)(_decode_labels)
 
 
 class Record(msgspec.Struct, gc=False, eq=False):
-    """One version of one object. Nothing but `memo` changes."""
+    """One version of one object. Nothing changes but what readers derive from it."""
 
     key: Key
     version: int
@@ -61,6 +63,8 @@ class Record(msgspec.Struct, gc=False, eq=False):
     labels: Mapping[str, str]
     memo: Any = None
     """Scratch space in which readers keep the last form that they derived."""
+    selectable: tuple[object, Mapping[str, str]] = (None, {})
+    """Likewise for the values that field selectors see, with a token for whose they are."""
     sealed_by: bytes | None = None
     """The key under which the store keeps it encrypted."""
     uninitialized: bool = False
@@ -72,7 +76,8 @@ class Record(msgspec.Struct, gc=False, eq=False):
         body = document.replace(_METADATA, b'%b"resourceVersion":"%d",' % (_METADATA, version), 1)
         try:
             meta = _decode_outline(body).metadata
-            labels = _decode_labels(bytes(meta.labels))
+            text = bytes(meta.labels)
+            labels = (_shared_labels if len(text) <= _MAX_SHARED_LABELS else _decode_labels)(text)
         except (ValueError, RecursionError):
             return cls.unreadable(key, version)
         if len(body) == len(document):

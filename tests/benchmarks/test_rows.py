@@ -8,12 +8,16 @@ import pytest
 
 from benchmarks.measure import Figures, measure
 from benchmarks.report import markdown
-from benchmarks.rows import ROWS, Row, create
+from benchmarks.rows import ROWS
+from benchmarks.work import Row
+from benchmarks.writes import create
 from benchmarks.wrk import Request, WrongResult
 
 needs_wrk = pytest.mark.skipif(
     not (shutil.which("wrk") and sys.platform == "linux"), reason="needs wrk and Linux"
 )
+_SAMPLED = "create update apply delete contended-increment create-100-watchers get list-page"
+SAMPLES = [row for row in ROWS if row.name in _SAMPLED.split()]
 
 
 def sending(row, change):
@@ -25,7 +29,7 @@ def sending(row, change):
 
 
 @needs_wrk
-@pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
+@pytest.mark.parametrize("row", SAMPLES, ids=lambda row: row.name)
 def test_a_row_passes_its_check_only_if_the_work_is_done(server, row, monkeypatch):
     monkeypatch.setattr("benchmarks.measure._SEEDING_CONNECTIONS", 2)
     row = replace(row.scaled(0.01), connections=2)

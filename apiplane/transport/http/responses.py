@@ -22,7 +22,6 @@ from apiplane.api.replies import (
     WatchEvent,
 )
 from apiplane.api.request import JSON, PROTOBUF, Request
-from apiplane.api.tasks import weighed
 from apiplane.rest.documents import Documents
 from apiplane.transport.http.negotiation import negotiate
 from apiplane.transport.http.recoding import formatted, formatted_list, protobuf_frame, recode
@@ -34,6 +33,7 @@ REPLY: web.RequestKey[Reply] = web.RequestKey("reply")
 """And what its Service gave."""
 
 _PIECE_BYTES = 256 * 1024
+_WRITE_BYTES = 2 * _PIECE_BYTES
 _GZIP_ABOVE = 128 * 1024
 _GZIP_FORMAT = 31
 _MAX_WARNINGS = 90
@@ -143,11 +143,12 @@ async def _send(
         headers[hdrs.CONTENT_ENCODING] = "gzip"
         headers.add(hdrs.VARY, hdrs.ACCEPT_ENCODING)
     response = await start_stream(http, web.StreamResponse(status=code, headers=headers))
-    for piece in chain([first], rest):
-        if compressor:
-            piece = await weighed(len(piece) // 8, compressor.compress, piece)
-        await response.write(piece)
-        await asyncio.sleep(0)
+    for piece in map(memoryview, chain([first], rest)):
+        # A connection copies what it is given, and a shared document may be very large.
+        for start in range(0, len(piece), _WRITE_BYTES):
+            part = piece[start : start + _WRITE_BYTES]
+            await response.write(compressor.compress(part) if compressor else part)
+            await asyncio.sleep(0)
     await response.write_eof(compressor.flush() if compressor else b"")
     return response
 
