@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from msgspec import Meta as Meta
     from msgspec import field as field
 
+    from apiplane.api.conditions import find_condition as find_condition
+    from apiplane.api.conditions import set_condition as set_condition
     from apiplane.api.errors import AlreadyExists as AlreadyExists
     from apiplane.api.errors import ApiError as ApiError
     from apiplane.api.errors import BadRequest as BadRequest
@@ -20,8 +22,16 @@ if TYPE_CHECKING:
     from apiplane.api.errors import NotFound as NotFound
     from apiplane.api.errors import SetupError as SetupError
     from apiplane.api.errors import Unavailable as Unavailable
+    from apiplane.api.objects import Json as Json
+    from apiplane.api.objects import dig as dig
+    from apiplane.api.objects import parse_timestamp as parse_timestamp
+    from apiplane.api.objects import timestamp as timestamp
+    from apiplane.api.pods import effective as effective
+    from apiplane.api.pods import parse_amounts as parse_amounts
+    from apiplane.api.quantity import Quantity as Quantity
     from apiplane.api.replies import Exec as Exec
     from apiplane.api.request import User as User
+    from apiplane.api.selectors import label_selector as label_selector
     from apiplane.api.tasks import background as background
     from apiplane.client import ApiResource as ApiResource
     from apiplane.client import Client as Client
@@ -47,6 +57,7 @@ if TYPE_CHECKING:
     from apiplane.sdk.marks import Replicas as Replicas
     from apiplane.sdk.marks import ScaleSelector as ScaleSelector
     from apiplane.sdk.marks import Selectable as Selectable
+    from apiplane.sdk.objects import ITSELF as ITSELF
     from apiplane.sdk.program import run_controller as run_controller
     from apiplane.sdk.server import Server as Server
     from apiplane.sdk.types import Metadata as Metadata
@@ -71,12 +82,17 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "msgspec": "Meta field",
+    "apiplane.api.conditions": "find_condition set_condition",
     "apiplane.api.errors": (
         "AlreadyExists ApiError BadRequest Conflict Expired Forbidden Invalid NotFound "
         "SetupError Unavailable"
     ),
+    "apiplane.api.objects": "Json dig parse_timestamp timestamp",
+    "apiplane.api.pods": "effective parse_amounts",
+    "apiplane.api.quantity": "Quantity",
     "apiplane.api.replies": "Exec",
     "apiplane.api.request": "User",
+    "apiplane.api.selectors": "label_selector",
     "apiplane.api.tasks": "background",
     "apiplane.client": "ApiResource Client Collection find_kind find_resource",
     "apiplane.controllers.election": "Election",
@@ -89,6 +105,7 @@ _NAMES = {
     "apiplane.sdk.kind": "Kind",
     "apiplane.sdk.logs": "Logs",
     "apiplane.sdk.marks": "Atomic Column MergeKey Replicas ScaleSelector Selectable",
+    "apiplane.sdk.objects": "ITSELF",
     "apiplane.sdk.program": "run_controller",
     "apiplane.sdk.server": "Server",
     "apiplane.sdk.types": "Metadata Object OwnerReference Struct",

@@ -1,10 +1,15 @@
 """`apiplane extension`."""
 
+import asyncio
+import sys
+from pathlib import Path
 from pkgutil import resolve_name
 
 import click
 
+from apiplane.api.errors import SetupError
 from apiserver.extensions.bundled import BUNDLED
+from apiserver.host.programs import BUBBLEWRAP, find_or_install
 
 
 class _Bundled(click.Group):
@@ -19,5 +24,17 @@ class _Bundled(click.Group):
 
 
 @click.group(cls=_Bundled, subcommand_metavar="NAME [ARGS]...")
-def extension() -> None:
+@click.pass_context
+def extension(ctx: click.Context) -> None:
     """Run a bundled extension behind a running server."""
+    ctx.default_map = {"runner": {"bwrap": _bubblewrap}}
+
+
+def _bubblewrap() -> Path | None:
+    """Without it the runner still starts, and its Node says what is missing."""
+    if sys.platform == "linux":
+        try:
+            return asyncio.run(find_or_install(BUBBLEWRAP))
+        except SetupError as error:
+            click.echo(error, err=True)
+    return None

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 
 BUNDLED = {
+    "runner": "aggregator.servers.runner.server:main",
     "timeseries": "aggregator.servers.timeseries.server:main",
 }
 """Each is an `extension_command` that has the option --data-dir."""

@@ -1,0 +1,1 @@
+"""Runs Pods and Sandboxes as processes under bubblewrap."""

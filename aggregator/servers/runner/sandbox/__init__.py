@@ -1,0 +1,1 @@
+"""Processes under bubblewrap. Nothing here knows about Pods or the API."""
