@@ -66,8 +66,8 @@ class WriteLoop:
                 without_owners = True
                 continue
             finally:
-                for taken in write.turns:
-                    taken.end()
+                for release in write.releases:
+                    release()
             if isinstance(committed, Record):
                 for follow_up in write.afterwards:
                     await follow_up(committed.load())

@@ -11,7 +11,7 @@ from apiplane.api.errors import Subject
 from apiplane.api.initializers import is_uninitialized
 from apiplane.api.objects import Json, copy_fields, same
 from apiplane.api.request import Options, Request
-from apiplane.rest.turns import Turn
+from apiplane.rest.turns import Rounds, Turn
 from apiplane.storage.contract import ABSENT, Step, Storage
 from apiplane.storage.record import Key, Record
 
@@ -40,7 +40,8 @@ class Write:
     """Conditions on, and changes to, other objects. They commit with this one or not at all."""
     kept: dict[str, Any] = field(default_factory=dict)
     """Shared by all attempts at one request, for what should not be done or drawn twice."""
-    turns: tuple[Turn, ...] = ()
+    releases: tuple[Callable[[], None], ...] = ()
+    """Called when this attempt is over, however it ends."""
     afterwards: tuple[Callable[[Json], Awaitable[None]], ...] = ()
     """Called with the object if this attempt stores it, before the writer is answered."""
 
@@ -50,10 +51,10 @@ class Write:
         meta = self.obj["metadata"] if self.obj else {}
         return self.request.subject._replace(name=self.request.name or meta.get("name", ""))
 
-    async def take_turn(self, lock: asyncio.Lock) -> None:
+    async def take_turn(self, lock: asyncio.Lock | Rounds) -> None:
         """Hold the lock until this attempt has committed or failed."""
         await lock.acquire()
-        self.turns += (Turn(lock),)
+        self.releases += (Turn(lock).end,)
 
     def is_for(self, plural: str) -> bool:
         """Whether the object is of this resource of the core group."""

@@ -63,6 +63,11 @@ class Step(NamedTuple):
     document: bytes | None = None
     """What to store, from `encode_document`."""
     delete: bool = False
+    shared: bool = False
+    """For a step along: writes that store this key on the same condition may commit together.
+
+    The last of their documents is kept, even if that write fails on another of its conditions.
+    """
 
 
 class Storage(ABC):

@@ -35,9 +35,7 @@ class QuotaReporter(Controller[str]):
         for tally in await self._ledger.current(item):
             if (expiry := tally.next_expiry) < math.inf:
                 self.enqueue(item, max(expiry - time.time(), _GATHER_DELAY))
-            record = self._ledger.quotas.peek(tally.key)
-            assert record is not None
-            quota = record.load()
+            quota = self._ledger.record_of(tally).load()
             # By value: replicas that added up in another order may spell a total differently.
             shown = [parse_amounts(quota["status"].get(side, {})) for side in ("hard", "used")]
             if shown != [tally.hard, tally.used]:

@@ -40,6 +40,18 @@ def test_a_write_that_fails_is_not_charged(api):
     assert api.get(quota).ok()["status"]["used"] == {"configmaps": "1"}
 
 
+def test_writers_that_fail_take_no_room_from_those_beside_them(api):
+    quota = api.create(resource_quota("q", {"cpu": "20"})).ok()
+    path = api.collection(pod(""))
+
+    def create(number):
+        return api.post(path, pod(f"p{number // 4}", cpu("1"))).status
+
+    with ThreadPoolExecutor(24) as pool:
+        assert Counter(pool.map(create, range(120)))[201] == 20
+    wait_for_usage(api, quota, {"cpu": "20"})
+
+
 def test_status_follows_pods_and_the_spec(api):
     quota = api.create(resource_quota("q", {"cpu": "9", "pods": "9"})).ok()
     for name in ("finishing", "deleted", "abandoned", "staying"):

@@ -142,3 +142,23 @@ async def test_keys_are_readable_and_old_revisions_are_compacted(
         assert stored.value == b"1:000:" + document(KEYS[0])
         await eventually_async(lambda: is_compacted(stored.create_revision))
         assert len(await next_changes(things(store), first.version, 1)) == 1
+
+
+async def test_writes_that_share_a_step_commit_together_and_only_once(etcd, connect):
+    async with connect(etcd) as first, connect(etcd) as second:
+        total = Key("b", "total")
+        since = (await things(first).put(total, document(total), ABSENT)).version
+        await things(second).fence()
+
+        def charge(store, key):
+            storage = things(store)
+            along = Step(storage, total, since, document(total), shared=True)
+            return storage.commit(Step(storage, key, ABSENT, document(key)), [along])
+
+        writes = [charge((first, second)[n % 2], key) for n, key in enumerate(KEYS[:20])]
+        results = await asyncio.gather(*writes, return_exceptions=True)
+        made = [result for result in results if not isinstance(result, Stale)]
+        assert [record.key for record in made] in (KEYS[0:20:2], KEYS[1:20:2])
+        *seen, last = await next_changes(things(second), since, 11)
+        assert [change.version for change in seen] == [record.version for record in made]
+        assert (last.key, last.version) == (total, made[-1].version + 1)

@@ -33,6 +33,7 @@ class Operation(NamedTuple):
     expected: int
     payload: bytes | None
     delete: bool
+    shared: bool = False
 
 
 @dataclass(slots=True)
@@ -41,6 +42,8 @@ class _Pending:
     size: int
     may_hold: Callable[[], bool]
     outcome: asyncio.Future[int]
+    shared: Sequence[Operation] = ()
+    """Puts that are made once for the whole batch. `operations` has only their conditions."""
 
 
 class Committer:
@@ -61,10 +64,13 @@ class Committer:
         size = sum(2 * len(op.key) + len(op.payload or b"") + _FRAMING_BYTES for op in operations)
         if size > MAX_WRITE_BYTES:
             raise TooLarge(f"the object takes {size} bytes to store, over {MAX_WRITE_BYTES}")
-        if len(operations) > _MAX_OPERATIONS - 2:
+        shared = [op for op in operations if op.shared]
+        if len(operations) + len(shared) > _MAX_OPERATIONS - 2:
             raise TooLarge(f"the write touches {len(operations)} objects, more than etcd allows")
         outcome: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-        self._queue.append(_Pending(operations, size, may_hold, outcome))
+        if shared:
+            operations = [op._replace(payload=None) if op.shared else op for op in operations]
+        self._queue.append(_Pending(operations, size, may_hold, outcome, shared))
         self._wanted.set()
         return outcome
 
@@ -103,13 +109,15 @@ class Committer:
         batch: list[_Pending] = []
         held_back: list[_Pending] = []
         written: set[bytes] = set()
+        shared: dict[bytes, Operation] = {}
         size = widest = slots = 0
         while self._queue:
             pending = self._queue[0]
             size += pending.size
             slots += len(pending.operations)
             widest = max(widest, len(pending.operations))
-            too_many = len(batch) + 2 + widest > _MAX_OPERATIONS or slots >= LAST_SLOT
+            count = len(batch) + len(shared) + len(pending.shared)
+            too_many = count + 2 + widest > _MAX_OPERATIONS or slots >= LAST_SLOT
             if batch and (too_many or size > MAX_WRITE_BYTES):
                 break
             self._queue.popleft()
@@ -118,13 +126,18 @@ class Committer:
             if not pending.may_hold():
                 pending.outcome.set_exception(Stale())
             # Every compare sees the state before the transaction, not earlier writes in it.
-            elif any(operation.key in written for operation in pending.operations):
+            elif any(
+                op.key in written or (op.key in shared and not op.shared)
+                for op in pending.operations
+            ):
                 held_back.append(pending)
             else:
                 written.update(op.key for op in pending.operations if op.payload or op.delete)
+                for op in pending.shared:
+                    shared[op.key] = op
                 batch.append(pending)
         self._queue.extendleft(reversed(held_back))
-        return batch
+        return [*batch, *map(_unawaited, shared.values())]
 
     def _transaction(self, batch: Sequence[_Pending], base: int) -> Any:
         layout = self._mirror.layout
@@ -132,7 +145,7 @@ class Committer:
         slot = 0
         for pending in batch:
             nested = request.success.add().request_txn
-            for key, expected, payload, delete in pending.operations:
+            for key, expected, payload, delete, _ in pending.operations:
                 revision = 0 if expected == ABSENT else revision_of(base, expected)
                 nested.compare.add(key=key, target=_MOD, mod_revision=revision)
                 if payload:
@@ -143,6 +156,12 @@ class Committer:
                 slot += bool(payload or delete)
         request.success.append(head_write(layout))
         return request
+
+
+def _unawaited(operation: Operation) -> _Pending:
+    outcome: asyncio.Future[int] = asyncio.get_running_loop().create_future()
+    outcome.cancel()
+    return _Pending([operation], 0, lambda: True, outcome)
 
 
 def _settle(batch: Sequence[_Pending], response: Any, first_version: int) -> None:

@@ -143,4 +143,4 @@ class EtcdStorage(CachedStorage):
         layout = self._store.layout
         key = layout.key(self._resource, step.key)
         payload = step.document and layout.payload(self._resource, key, step.document)
-        return Operation(key, step.expected, payload, step.delete)
+        return Operation(key, step.expected, payload, step.delete, step.shared)

@@ -17,7 +17,7 @@ from apiplane.rest.catalog import Catalog
 from apiplane.storage.cache import CachedStorage
 from apiplane.storage.contract import Change, Scope, Storage
 from apiplane.storage.etcd import EtcdStorage, EtcdStore
-from apiplane.storage.record import Key
+from apiplane.storage.record import Key, Record
 from apiserver.admission.quota import usage
 
 _OBJECTS_PER_TURN = 100
@@ -114,6 +114,9 @@ class Tally:
         for name, amount in self._shares.pop(place, {}).items():
             self.used[name] -= amount
 
+    def exceeded_by(self, more: Amounts) -> list[str]:
+        return sorted(name for name in more if self.used[name] + more[name] > self.hard[name])
+
     def status(self, more: Amounts | None = None) -> Json:
         """The quota's status, once its usage has changed by `more`."""
         used = self.used | {name: self.used[name] + amount for name, amount in (more or {}).items()}
@@ -132,6 +135,12 @@ class Ledger:
 
     def is_countable(self, resource: str) -> bool:
         return resource in _countable(self._catalog())
+
+    def record_of(self, tally: Tally) -> Record:
+        """Of a tally that `current` has just given."""
+        record = self.quotas.peek(tally.key)
+        assert record is not None
+        return record
 
     async def current(self, namespace: str, resource: str | None = None) -> list[Tally]:
         """A namespace's tallies, or those that count a resource, all at the cache's revision."""
