@@ -120,13 +120,23 @@ class Plane:
             async with background(
                 self._naming.run(), self.gate.end_revoked_streams(), self.tokens.run()
             ):
-                await create_first_objects(self.store, self.client, self._ranges, port)
-                await restore_defaults(self.store, self.client)
-                await self.aggregated_roles.write_all()
-                async with self.aggregation.running():
+                await self._furnish(port)
+                async with self.aggregation.running(), background(self._refurnish(port)):
                     yield
         finally:
             await self.webhooks.close()
+
+    async def _furnish(self, port: int) -> None:
+        await create_first_objects(self.store, self.client, self._ranges, port)
+        await restore_defaults(self.store, self.client)
+        await self.aggregated_roles.write_all()
+        await self.aggregation.publish_trust()
+
+    async def _refurnish(self, port: int) -> None:
+        """An etcd that was wiped under a running server has lost what a start creates."""
+        while True:
+            await self.store.wait_for_reload()
+            await self._furnish(port)
 
     async def serve(self, request: Request) -> Reply:
         if extension := await self.aggregation.route(request):

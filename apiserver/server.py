@@ -1,10 +1,10 @@
 """Puts the main server together, and runs it until it is told to stop."""
 
-import hashlib
+import asyncio
 import ipaddress
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from yarl import URL
 
 from apiplane.api.errors import Unavailable
 from apiplane.api.tasks import background
-from apiplane.storage.etcd import EtcdConfig, EtcdStore
+from apiplane.storage.etcd import EtcdConfig
 from apiplane.transport.http.server import HttpServer, listen
 from apiserver.auth.settings import AuthenticationSettings
 from apiserver.extensions.bundled import Chosen
@@ -20,8 +20,7 @@ from apiserver.extensions.supervisor import supervising
 from apiserver.front import Front
 from apiserver.health import Health
 from apiserver.host.credentials import Credentials
-from apiserver.host.keyring import Keyring
-from apiserver.host.local_etcd import local_etcd
+from apiserver.host.deployment import Deployment
 from apiserver.host.serving import ServingTls, TlsSettings
 from apiserver.kinds.network.allocation import ServiceRanges
 from apiserver.lifecycle import Lifecycle
@@ -43,6 +42,7 @@ class Settings:
     operations: OperationSettings = field(default_factory=OperationSettings)
     event_ttl: float = 3600
     extensions: Chosen = field(default_factory=dict)
+    shutdown_delay: float = 0
 
 
 class Serving(NamedTuple):
@@ -60,7 +60,8 @@ async def running_server(settings: Settings) -> AsyncIterator[Serving]:
         credentials = Credentials.load(settings.data_dir, [host, *settings.tls.hosts])
         url = str(URL.build(scheme="https", host=host, port=port))
         tls = ServingTls(settings.tls, credentials, url)
-        store = await stack.enter_async_context(_open_store(settings))
+        deployment = Deployment(settings.data_dir, settings.etcd)
+        store = await stack.enter_async_context(deployment.open_store())
         plane = Plane(store, credentials, settings.service_ranges, settings.authentication)
         operations = stack.enter_context(operating(plane, settings.operations))
         await stack.enter_async_context(plane.running(port))
@@ -69,29 +70,17 @@ async def running_server(settings: Settings) -> AsyncIterator[Serving]:
         job = lifecycle.run_when_elected() if settings.etcd.endpoints else lifecycle.run()
         await stack.enter_async_context(background(job))
 
-        async def not_draining() -> None:
-            if server.draining:
+        async def not_leaving() -> None:
+            if server.leaving:
                 raise Unavailable("the server is stopping")
 
-        front = Front(plane, Health(store.fence.wait, not_draining), operations, tls.external_url)
+        front = Front(plane, Health(store.fence.wait, not_leaving), operations, tls.external_url)
         server = HttpServer(front.handle, operations.observers)
         await stack.enter_async_context(server.serving(listener, tls.context))
         await stack.enter_async_context(background(tls.run(plane.aggregation.present)))
         kubeconfig, client = tls.announce(), local_client(plane.rest)
         async with supervising(settings.extensions, settings.data_dir, kubeconfig, client):
             yield Serving(url, kubeconfig)
-
-
-@asynccontextmanager
-async def _open_store(settings: Settings) -> AsyncIterator[EtcdStore]:
-    config, keyring = settings.etcd, Keyring(settings.data_dir)
-    mark = hashlib.sha256(config.prefix.rstrip("/").encode()).hexdigest()[:12]
-    mark_file = settings.data_dir / f"high-water-{mark}"
-    async with AsyncExitStack() as stack:
-        if not config.endpoints:
-            endpoint = await stack.enter_async_context(local_etcd(settings.data_dir))
-            config = replace(config, endpoints=[endpoint])
-        connection = EtcdStore.connect(config, mark_file=mark_file, sealer=keyring)
-        store = await stack.enter_async_context(connection)
-        keyring.prepare()
-        yield store
+            # Requests are served as before while balancers learn from /readyz to send no more.
+            server.leaving = True
+            await asyncio.sleep(settings.shutdown_delay)

@@ -35,8 +35,9 @@ async def watch(resource: Resource, request: Request) -> Events:
         found = await find(resource, watcher.selection)
         require_reached(found.version, since)
     else:
-        since = since or (await resource.storage.scan(watcher.selection.scope, limit=1)).version
-        found = Found([], since, 0)
+        # Also with a version to start from: a store that is cut off must refuse the watch.
+        current = await resource.storage.scan(watcher.selection.scope, limit=1)
+        found = Found([], since or current.version, 0)
     return Events(watcher.batches(found.records, found.version))
 
 

@@ -170,7 +170,7 @@ class CachedStorage(Storage):
             if endings != self._endings:
                 return
             cursor = max(cursor, await self._sleep(scope, idle))
-            if cursor >= self.timeline.version:
+            if cursor >= self.timeline.version and endings == self._endings:
                 yield Progress((), cursor)
 
     def publish(self, key: Key, version: int, after: Record | None) -> None:

@@ -15,6 +15,9 @@ COMMANDS = {
     "logs": "apiserver.cli.logs:logs",
     "exec": "apiserver.cli.exec:exec_",
     "migrate": "apiserver.cli.migrate:migrate",
+    "backup": "apiserver.cli.maintenance:backup",
+    "restore": "apiserver.cli.maintenance:restore",
+    "reclaim": "apiserver.cli.maintenance:reclaim",
     "rotate-key": "apiserver.cli.rotate_key:rotate_key",
 }
 

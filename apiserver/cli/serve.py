@@ -1,7 +1,7 @@
 """`apiplane serve`."""
 
 import shlex
-from pathlib import Path
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,7 +13,7 @@ from apiserver.cli.flags.authentication import (
     authentication_settings,
     tls_settings,
 )
-from apiserver.cli.flags.formats import FILE
+from apiserver.cli.flags.deployment import deployment, deployment_flags
 from apiserver.cli.flags.operations import operation_flags, operation_settings
 from apiserver.extensions.bundled import BUNDLED, Chosen, choose
 
@@ -29,26 +29,15 @@ def _extensions(context: click.Context, option: click.Parameter, values: list[st
 
 
 @click.command(context_settings={"show_default": True})
-@click.option(
-    "--data-dir",
-    type=click.Path(file_okay=False, path_type=Path),
-    default=".data",
-    envvar="APIPLANE_DATA_DIR",
-    show_envvar=True,
-    help="Holds certificates, the admin's kubeconfig and the local etcd.",
-)
 @click.option("--secure-port", type=click.IntRange(0, 65535), default=6443, help="0 picks one.")
 @click.option("--bind-address", default="127.0.0.1", help="The address to listen on.")
 @click.option(
-    "--etcd-servers",
-    multiple=True,
-    metavar="URL,...",
-    help="Members of an etcd cluster. Without them, the server runs an etcd of its own.",
+    "--shutdown-delay-duration",
+    type=duration,
+    default="0s",
+    help="How long to go on serving after SIGTERM, with /readyz failing.",
 )
-@click.option("--etcd-prefix", default="/apiplane", help="Where in etcd the objects are.")
-@click.option("--etcd-cafile", type=FILE, help="Verifies etcd's certificate.")
-@click.option("--etcd-certfile", type=FILE, help="The client certificate for etcd.")
-@click.option("--etcd-keyfile", type=FILE, help="Its key.")
+@deployment_flags
 @click.option(
     "--etcd-compaction-interval",
     type=duration,
@@ -81,30 +70,22 @@ def serve(**flags: Any) -> None:
 
 
 def _server(flags: dict[str, Any]) -> Any:
-    from apiplane.storage.etcd import EtcdConfig
     from apiserver.kinds.network.allocation import ServiceRanges
     from apiserver.server import Settings, running_server
 
-    endpoints = [url.strip() for given in flags["etcd_servers"] for url in given.split(",")]
-    etcd = EtcdConfig(
-        endpoints,
-        flags["etcd_prefix"],
-        flags["etcd_cafile"],
-        flags["etcd_certfile"],
-        flags["etcd_keyfile"],
-        flags["etcd_compaction_interval"],
-    )
+    data_dir, etcd = deployment(flags)
     settings = Settings(
-        flags["data_dir"],
+        data_dir,
         flags["bind_address"],
         flags["secure_port"],
-        etcd,
+        replace(etcd, compaction_interval=flags["etcd_compaction_interval"]),
         ServiceRanges.parse(flags["service_cluster_ip_range"], flags["service_node_port_range"]),
         authentication=authentication_settings(flags),
         tls=tls_settings(flags),
         operations=operation_settings(flags),
         event_ttl=flags["event_ttl"],
         extensions=flags["extensions"],
+        shutdown_delay=flags["shutdown_delay_duration"],
     )
     return running_server(settings)
 

@@ -82,10 +82,12 @@ class Aggregation:
         self.routes.present(proxy)
         self._subresources.present(proxy)
 
-    @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
+    async def publish_trust(self) -> None:
         maps = storage_of(self._store, CONFIGMAPS)
         await publish_trust(self._client, maps, self._credentials)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
         jobs = (self.routes, self._subresources, self._local_services)
         async with background(*(job.run() for job in jobs)):
             await self.routes.settled()

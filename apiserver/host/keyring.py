@@ -19,6 +19,7 @@ from apiplane.storage.etcd.layout import resource_path
 
 log = logging.getLogger(__name__)
 
+KEY_FILE = "encryption-keys"
 _SECRETS = resource_path("", "secrets")
 _SCHEME = b"aesgcm:"
 _LABEL_LENGTH = len(_SCHEME) + 16 + 1
@@ -34,7 +35,7 @@ class Keyring:
     """Follows the file, which replicas share."""
 
     def __init__(self, data_dir: Path) -> None:
-        self.path = data_dir / "pki" / "encryption-keys"
+        self.path = data_dir / "pki" / KEY_FILE
         self._ciphers: dict[bytes, AESGCM] = {}
         self._newest = b""
         self._read_at: tuple[int, int] | None = None
@@ -44,12 +45,16 @@ class Keyring:
 
     def prepare(self) -> None:
         """Call once all that is stored has been read. Makes the first key if none is needed yet."""
+        self.require_keys()
+        self.add_key(only_if_first=True)
+
+    def require_keys(self) -> None:
+        """For all the values seen so far."""
         if self._wanted - self._ciphers.keys():
             state = "does not hold their key" if self.path.exists() else "is missing"
             raise SetupError(
                 f"etcd has encrypted Secrets, but {self.path} {state}; restore that file"
             )
-        self.add_key(only_if_first=True)
 
     def add_key(self, *, only_if_first: bool = False) -> None:
         with locked(self.path.with_name("lock")):

@@ -44,14 +44,21 @@ _MAX_RESTART_PAUSE = 5
 
 
 @contextlib.asynccontextmanager
-async def local_etcd(data_dir: Path) -> AsyncIterator[str]:
-    """Run etcd, restarting it if it dies, and yield its gRPC target once it serves."""
+async def local_etcd(data_dir: Path, *, join: bool = False) -> AsyncIterator[str]:
+    """Run etcd, restarting it if it dies, and yield its gRPC target once it serves.
+
+    With `join`, the etcd of a server that is running will do.
+    """
     folder = data_dir.absolute() / "etcd"
     async with contextlib.AsyncExitStack() as stack:
         try:
-            stack.enter_context(locked(private_folder(folder) / "server.lock", wait=False))
-            socket = stack.enter_context(_short_path(folder)) / _CLIENT
+            socket = stack.enter_context(_short_path(private_folder(folder))) / _CLIENT
+            target = f"unix:{quote(os.fsencode(socket))}"
+            stack.enter_context(locked(folder / "server.lock", wait=False))
         except BlockingIOError:
+            if join:
+                yield target
+                return
             raise SetupError(
                 f"another server is using {data_dir}: stop it, choose another --data-dir, "
                 "or run both as replicas with --etcd-servers"
@@ -66,7 +73,7 @@ async def local_etcd(data_dir: Path) -> AsyncIterator[str]:
         await member.start()
         supervisor = asyncio.create_task(member.supervise(), name="local etcd")
         try:
-            yield f"unix:{quote(os.fsencode(socket))}"
+            yield target
         finally:
             supervisor.cancel()
             await asyncio.wait([supervisor])
@@ -83,6 +90,10 @@ def _short_path(folder: Path) -> Iterator[Path]:
         link = Path(parent, "etcd")
         link.symlink_to(folder)
         yield link
+
+
+def has_local_etcd(data_dir: Path) -> bool:
+    return (data_dir / "etcd" / "data").is_dir()
 
 
 def etcd_environment() -> dict[str, str]:

@@ -11,9 +11,9 @@ from apiplane.storage.etcd import EtcdConfig, EtcdStore
 async def connect(etcd_prefix):
     """`async with connect(etcd) as store`: a replica on this test's prefix."""
 
-    def replica(cluster, compaction_interval=0, urls=None, **options):
+    def replica(cluster, compaction_interval=0, urls=None, patience=60, **options):
         tls = (cluster.cafile, cluster.certfile, cluster.keyfile)
-        config = EtcdConfig(urls or cluster.urls, etcd_prefix, *tls, compaction_interval)
+        config = EtcdConfig(urls or cluster.urls, etcd_prefix, *tls, compaction_interval, patience)
         return EtcdStore.connect(config, timeout=60, **options)
 
     return replica

@@ -70,11 +70,9 @@ async def test_fails_over_and_the_watch_goes_on(start_etcd, connect, fault):
         assert {meanwhile.version, after.version} <= {change.version for change in changes}
 
 
-async def test_without_etcd_nothing_passes_as_current(start_etcd, connect, monkeypatch):
-    for module in ("fence", "committer"):
-        monkeypatch.setattr(f"apiplane.storage.etcd.{module}.PATIENCE", 0.2)
+async def test_without_etcd_nothing_passes_as_current(start_etcd, connect):
     etcd = start_etcd()
-    async with connect(etcd) as store:
+    async with connect(etcd, patience=0.5) as store:
         record = await settle(things(store), KEY)
         etcd.kill()
         with pytest.raises(Unavailable):

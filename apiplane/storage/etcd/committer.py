@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import grpc
@@ -11,9 +12,9 @@ from aetcd import rpc
 
 from apiplane.api.errors import ApiError, Timeout, TooLarge, Unavailable
 from apiplane.storage.contract import ABSENT, Stale
-from apiplane.storage.etcd.follower import PATIENCE, Follower
+from apiplane.storage.etcd.follower import Follower
 from apiplane.storage.etcd.layout import LAST_SLOT, revision_of, version_at
-from apiplane.storage.etcd.members import REQUIRE_LEADER
+from apiplane.storage.etcd.members import Lost, Member, is_full, problem_in
 from apiplane.storage.etcd.mirror import Mirror
 from apiplane.storage.etcd.snapshot import head_write
 
@@ -22,7 +23,9 @@ MAX_WRITE_BYTES = 1536 * 1024 - 4096
 _MAX_OPERATIONS = 128
 """etcd's default limit on a transaction's operations plus those of its widest nested one."""
 _FRAMING_BYTES = 64
-_TIMEOUT = 7.0
+_NOT_PROPOSED = ("etcdserver: no leader", "etcdserver: too many requests")
+"""etcd gives these before it passes a request on, so the writes can wait for another member."""
+_UNCERTAIN = "the write may or may not have been applied"
 _MOD = rpc.Compare.MOD
 
 
@@ -48,6 +51,7 @@ class _Pending:
 
 class Committer:
     def __init__(self, follower: Follower, mirror: Mirror[Any]) -> None:
+        self.found_full = asyncio.Event()
         self._follower = follower
         self._mirror = mirror
         self._queue: deque[_Pending] = deque()
@@ -84,7 +88,7 @@ class Committer:
     async def _send_batch(self) -> None:
         follower = self._follower
         try:
-            member = await follower.connected(asyncio.get_running_loop().time() + PATIENCE)
+            member = await follower.usable()
         except Unavailable:
             _fail(self._queue, follower.unavailable)
             return self._queue.clear()
@@ -92,18 +96,31 @@ class Committer:
             return None
         base = self._mirror.base
         try:
-            call = member.kv.Txn(
-                self._transaction(batch, base), timeout=_TIMEOUT, metadata=REQUIRE_LEADER
-            )
-            response = await member.timed("txn", call)
+            response = await follower.transact(member, self._transaction(batch, base))
+        except Lost:
+            return _fail(batch, partial(Timeout, f"{_UNCERTAIN}: {member.problem}"))
         except grpc.aio.AioRpcError as error:
-            code, problem = error.code(), error.details() or error.code().name
-            if code not in (grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.INVALID_ARGUMENT):
-                follower.abandon(member, problem)
-            return _fail(batch, lambda: _explain(code, problem))
+            return self._handle_refusal(member, batch, error)
+        version = version_at(base, response.header.revision, 0)
         # Writers wait for the watch, so it can never fall behind them.
-        await follower.reached(member, response.header.revision)
-        return _settle(batch, response, version_at(base, response.header.revision, 0))
+        if not await follower.reached(member, response.header.revision):
+            self._mirror.mark.raise_to(version + LAST_SLOT)
+        return _settle(batch, response, version)
+
+    def _handle_refusal(
+        self, member: Member, batch: Sequence[_Pending], error: grpc.aio.AioRpcError
+    ) -> None:
+        problem = problem_in(error)
+        if is_full(error):
+            self.found_full.set()
+            message = f"etcd is full, and {_UNCERTAIN}: {problem}; see `apiplane reclaim --help`"
+            return _fail(batch, partial(ApiError, message))
+        if error.code() == grpc.StatusCode.INVALID_ARGUMENT:
+            return _fail(batch, partial(ApiError, f"etcd refused the write: {problem}"))
+        self._follower.abandon(member, problem)
+        if problem in _NOT_PROPOSED:
+            return self._queue.extendleft(reversed(batch))
+        return _fail(batch, partial(Timeout, f"{_UNCERTAIN}: {problem}"))
 
     def _take_batch(self) -> list[_Pending]:
         batch: list[_Pending] = []
@@ -187,10 +204,3 @@ def _fail(batch: Sequence[_Pending], make_error: Callable[[], ApiError]) -> None
     for pending in batch:
         if not pending.outcome.done():
             pending.outcome.set_exception(make_error())
-
-
-def _explain(code: grpc.StatusCode, problem: str) -> ApiError:
-    if code == grpc.StatusCode.INVALID_ARGUMENT:
-        return ApiError(f"etcd refused the write: {problem}")
-    kind = ApiError if code == grpc.StatusCode.RESOURCE_EXHAUSTED else Timeout
-    return kind(f"the write may or may not have been applied: {problem}")

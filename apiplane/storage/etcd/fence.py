@@ -2,23 +2,25 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 
 from apiplane.api.errors import Unavailable
-from apiplane.storage.etcd.follower import PATIENCE, Follower
+from apiplane.storage.etcd.follower import Follower
 
-_HEARTBEAT = 1.0
+_HEARTBEAT = 0.5
 
 
 class Fence:
     """Readers that are waiting share one quorum read, which starts after they all arrived.
 
-    With no readers it still reads once a second, so that a silent member is noticed.
+    With no readers it still reads twice a second, so that a silent member is noticed.
     """
 
-    def __init__(self, follower: Follower) -> None:
+    def __init__(self, follower: Follower, on_cut_off: Callable[[], None]) -> None:
         self.current_at = float("-inf")
         """The cache holds all that etcd did at this `time.monotonic`."""
         self._follower = follower
+        self._on_cut_off = on_cut_off
         self._waiting: list[asyncio.Future[bool]] = []
         self._wanted = asyncio.Event()
 
@@ -48,13 +50,14 @@ class Fence:
     async def _beat(self) -> None:
         while True:
             await asyncio.sleep(_HEARTBEAT)
+            if self._follower.is_cut_off:
+                self._on_cut_off()
             self._wanted.set()
 
     async def _catch_up(self) -> bool:
         follower = self._follower
-        deadline = asyncio.get_running_loop().time() + PATIENCE
         try:
-            while not await follower.catch_up(await follower.connected(deadline)):
+            while not await follower.catch_up(await follower.usable()):
                 pass
         except Unavailable:
             return False

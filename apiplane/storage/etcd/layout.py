@@ -25,6 +25,8 @@ _SLOT_OF_HEADER = {_HEADER % slot: slot for slot in range(LAST_SLOT)}
 class Settings(msgspec.Struct):
     format: int = FORMAT
     base: int = 0
+    restoring: bool | msgspec.UnsetType = msgspec.UNSET
+    """Present from a restore's first write to its last."""
 
 
 class Head(NamedTuple):
@@ -105,7 +107,23 @@ class Layout:
         record.sealed_by = label
         return record
 
+    def moved(self, value: bytes, slot: int) -> bytes:
+        """The same value in another slot. One that cannot be read stays as it is."""
+        if value[:_HEADER_LENGTH] not in _SLOT_OF_HEADER:
+            return value
+        return self.value(slot, value[_HEADER_LENGTH:])
+
     def settings(self, value: bytes) -> Settings:
+        """Raises SetupError unless they belong to data that can be served."""
+        settings = self.any_settings(value)
+        if settings.restoring:
+            raise SetupError(
+                f"the restore into {self.start.decode()} has not finished; "
+                "if it was interrupted, run `apiplane restore` again"
+            )
+        return settings
+
+    def any_settings(self, value: bytes) -> Settings:
         where = f"etcd key {self.settings_key.decode()}"
         try:
             settings = msgspec.json.decode(value, type=Settings)

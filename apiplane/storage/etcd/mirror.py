@@ -36,6 +36,9 @@ class Mirror(Generic[Cache]):
         self.head = Head()
         self.revision = 0
         """The caches hold everything up to here. Never taken from a watch's header."""
+        self.compactable = 0
+        """The last revision seen that deletes nothing. An etcd older than 3.4.34 or 3.5.16 loses
+        the deletions of the revision at which it is compacted, and tells no watch."""
         self.bytes_seen = 0
         self._timeline = timeline
         self._new_cache = new_cache
@@ -51,6 +54,7 @@ class Mirror(Generic[Cache]):
 
     def install(self, snapshot: Snapshot) -> None:
         self.base, self.head, self.revision = snapshot.base, snapshot.head, snapshot.revision
+        self.compactable = 0
         self.mark.raise_to(version_at(self.base, self.head.revision, LAST_SLOT))
         self._timeline.restart(version_at(self.base, self.revision, LAST_SLOT))
         for resource in {*self.caches, *snapshot.resources}:
@@ -76,6 +80,7 @@ class Mirror(Generic[Cache]):
         if head is None:
             return self._reject_foreign(events)
         changes = []
+        compactable = head.revision
         version = version_at(self.base, head.revision, 0) - 1
         for event in events[:-1]:
             kv = event.kv
@@ -87,13 +92,15 @@ class Mirror(Generic[Cache]):
             if event.type != _DELETE:
                 record = layout.record(key, etcd_key, kv.value, self.base, head.revision)
                 self.bytes_seen += len(record.body)
+            else:
+                compactable = self.compactable
             version = record.version if record else version + 1
             changes.append((resource, key, version, record))
         for resource, key, version, record in changes:
             (cache := self.cache(resource)).publish(key, version, record)
             if record is None or resource not in self._occupied:
                 self._keep_if_occupied(resource, cache)
-        self.head, self.revision = head, head.revision
+        self.head, self.revision, self.compactable = head, head.revision, compactable
         self._timeline.advance(version_at(self.base, head.revision, LAST_SLOT))
         return self.mark.raise_to(self._timeline.version)
 

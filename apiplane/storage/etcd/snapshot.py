@@ -13,12 +13,12 @@ import msgspec
 from aetcd import rpc
 
 from apiplane.storage.etcd.layout import LAST_SLOT, SLOTS, Head, Layout, Settings, version_at
-from apiplane.storage.etcd.members import REQUIRE_LEADER, Member
+from apiplane.storage.etcd.members import REQUIRE_LEADER, Member, is_full
 from apiplane.storage.record import Record
 
 log = logging.getLogger(__name__)
 
-_TIMEOUT = 5
+_TIMEOUT = 10
 _PAGE_TIMEOUT = 30
 _PAGE_BYTES = 4 * 1024 * 1024
 _MAX_PAGE_KEYS = 1000
@@ -44,6 +44,11 @@ def head_in(response: Any) -> Head:
     return next((Head(kv.mod_revision, kv.value) for kv in response.kvs), Head())
 
 
+def base_above(handed_out: int, revision: int) -> int:
+    """A base that puts `revision` above `handed_out`, and above versions that left no trace."""
+    return max(int(time.time() * _REVISIONS_PER_SECOND), handed_out // SLOTS + 1) - revision
+
+
 async def take_snapshot(
     member: Member, layout: Layout, *, handed_out: int, spoiled_base: int | None, new_head: bool
 ) -> Snapshot:
@@ -54,17 +59,16 @@ async def take_snapshot(
     """
     while True:
         # Not one transaction: a full etcd refuses even those that only read.
-        latest = await _read(member, layout.head_key)
+        latest = await read_at(member, layout.head_key)
         head, revision = head_in(latest), latest.header.revision
-        stored = await _read(member, layout.settings_key, revision)
+        stored = await read_at(member, layout.settings_key, revision)
         base = layout.settings(stored.kvs[0].value).base if stored.kvs else 0
         went_back = version_at(base, head.revision, LAST_SLOT) < handed_out or base == spoiled_base
         if went_back:
             log.warning("etcd is behind versions that were served; raising every resourceVersion")
-            clock = int(time.time() * _REVISIONS_PER_SECOND)
-            base = max(clock, handed_out // SLOTS + 1, base + revision + 1) - revision
+            base = base_above(max(handed_out, version_at(base, revision, 0)), revision)
         if went_back or not stored.kvs:
-            await _write_settings(member, layout, Settings(base=base), stored)
+            await write_settings(member, layout, Settings(base=base), stored)
             new_head = False
             continue
         if new_head and await _write_head(member, layout):
@@ -77,28 +81,28 @@ async def take_snapshot(
         new_head = True
 
 
-async def _read(member: Member, key: bytes, revision: int = 0) -> Any:
+async def read_at(member: Member, key: bytes, revision: int = 0) -> Any:
     return await member.kv.Range(rpc.RangeRequest(key=key, revision=revision), timeout=_TIMEOUT)
 
 
-async def _transact(member: Member, **parts: Any) -> Any:
+async def transact(member: Member, **parts: Any) -> Any:
     return await member.kv.Txn(rpc.TxnRequest(**parts), timeout=_TIMEOUT, metadata=REQUIRE_LEADER)
 
 
-async def _write_settings(member: Member, layout: Layout, settings: Settings, seen: Any) -> None:
+async def write_settings(member: Member, layout: Layout, settings: Settings, seen: Any) -> None:
     """Loses quietly to a replica that is doing the same."""
     key = layout.settings_key
     unchanged = rpc.Compare(key=key, target=rpc.Compare.MOD, mod_revision=head_in(seen).revision)
     put = rpc.RequestOp(request_put=rpc.PutRequest(key=key, value=msgspec.json.encode(settings)))
-    await _transact(member, compare=[unchanged], success=[put, head_write(layout)])
+    await transact(member, compare=[unchanged], success=[put, head_write(layout)])
 
 
 async def _write_head(member: Member, layout: Layout) -> bool:
     """False if etcd is full: it can still be read."""
     try:
-        await _transact(member, success=[head_write(layout)])
+        await transact(member, success=[head_write(layout)])
     except grpc.aio.AioRpcError as error:
-        if error.code() != grpc.StatusCode.RESOURCE_EXHAUSTED:
+        if not is_full(error):
             raise
         return False
     return True
@@ -107,7 +111,7 @@ async def _write_head(member: Member, layout: Layout) -> bool:
 async def _read_records(member: Member, layout: Layout, into: Snapshot, revision: int) -> int:
     """Returns the newest revision among them."""
     newest = 0
-    async for page in _pages(member, layout, revision):
+    async for page in pages(member, layout, revision):
         for kv in page:
             if located := layout.parse_key(kv.key):
                 resource, key = located
@@ -117,7 +121,7 @@ async def _read_records(member: Member, layout: Layout, into: Snapshot, revision
     return newest
 
 
-async def _pages(member: Member, layout: Layout, revision: int) -> AsyncIterator[Any]:
+async def pages(member: Member, layout: Layout, revision: int) -> AsyncIterator[Any]:
     """etcd limits a page by count alone, so the count follows the sizes seen."""
     start, limit = layout.start, 32
     while True:

@@ -3,11 +3,11 @@
 import asyncio
 import weakref
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import Self, cast
 
-from apiplane.api.errors import SetupError, Unavailable
+from apiplane.api.errors import SetupError
 from apiplane.api.tasks import background
 from apiplane.storage.cache import HISTORY_BYTES, CachedStorage, Timeline
 from apiplane.storage.contract import Change, Step
@@ -17,27 +17,32 @@ from apiplane.storage.etcd.fence import Fence
 from apiplane.storage.etcd.follower import Follower
 from apiplane.storage.etcd.highwater import HighWaterMark
 from apiplane.storage.etcd.layout import Layout, Sealer, resource_path
-from apiplane.storage.etcd.members import EtcdConfig, Member
+from apiplane.storage.etcd.members import CONNECT_TIMEOUT, Cluster, EtcdConfig
 from apiplane.storage.etcd.mirror import Mirror
+from apiplane.storage.etcd.space import reclaim_when_full
 from apiplane.storage.record import Key, Record
-
-_CONNECT_TIMEOUT = 8.0
 
 
 class EtcdStore:
     def __init__(
-        self, members: Sequence[Member], layout: Layout, mark: HighWaterMark, history_bytes: int
+        self,
+        cluster: Cluster,
+        layout: Layout,
+        mark: HighWaterMark,
+        history_bytes: int,
+        patience: float,
     ) -> None:
-        self.members = members
+        self.members = cluster.members
+        self._cluster = cluster
         self.layout = layout
         self.timeline = Timeline(history_bytes)
         self._subscribers: list[Callable[[EtcdStorage, Change], None]] = []
         self.subscribed: set[EtcdStorage] = set()
         """Kept even while they are empty."""
         self._mirror = Mirror(layout, mark, self.timeline, self._new_storage)
-        self._follower = Follower(members, self._mirror)
+        self._follower = Follower(cluster, self._mirror, patience)
         self.committer = Committer(self._follower, self._mirror)
-        self.fence = Fence(self._follower)
+        self.fence = Fence(self._follower, self._end_watches)
 
     @classmethod
     @asynccontextmanager
@@ -48,24 +53,20 @@ class EtcdStore:
         mark_file: Path | None = None,
         sealer: Sealer | None = None,
         history_bytes: int = HISTORY_BYTES,
-        timeout: float = _CONNECT_TIMEOUT,
+        timeout: float = CONNECT_TIMEOUT,
     ) -> AsyncIterator[Self]:
         """Enters once the cache is loaded. `mark_file` lets a rollback be noticed after a stop."""
-        members = [Member(endpoint, config) for endpoint in config.endpoints]
-        mark = HighWaterMark(mark_file)
-        store = cls(members, Layout(config.prefix, sealer), mark, history_bytes)
-        follower = store._follower
-        jobs = [follower.run(), store.committer.run(), store.fence.run()]
-        if config.compaction_interval:
-            jobs.append(compact_for_ever(follower, store._mirror, config.compaction_interval))
-        try:
-            async with background(*jobs):
-                await store._wait_until_loaded(timeout)
-                yield store
-        finally:
-            for member in members:
-                await member.channel.close()
-            mark.close()
+        async with Cluster.opened(config) as cluster:
+            with closing(HighWaterMark(mark_file)) as mark:
+                layout = Layout(config.prefix, sealer)
+                store = cls(cluster, layout, mark, history_bytes, config.patience)
+                jobs = [store._follower.run(), store.committer.run(), store.fence.run()]
+                if interval := config.compaction_interval:
+                    jobs.append(compact_for_ever(store._follower, store._mirror, interval))
+                    jobs.append(reclaim_when_full(config, store.committer.found_full))
+                async with background(*jobs):
+                    await store._wait_until_loaded(timeout)
+                    yield store
 
     def storage(self, group: str, plural: str) -> "EtcdStorage":
         return self._mirror.cache(resource_path(group, plural))
@@ -80,6 +81,17 @@ class EtcdStore:
         for storage in list(self._mirror.caches.values()):
             storage.relay_to(subscriber)
 
+    async def wait_for_reload(self) -> None:
+        """Returns once for each time that the caches are filled anew, as after etcd was wiped."""
+        await self._follower.reloaded.wait()
+        self._follower.reloaded.clear()
+        await self._follower.connected()
+
+    def _end_watches(self) -> None:
+        """Silence would tell clients that nothing changes, where another replica knows better."""
+        for storage in list(self._mirror.caches.values()):
+            storage.end_watches()
+
     def _new_storage(self, resource: str) -> "EtcdStorage":
         storage = EtcdStorage(self, resource)
         for subscriber in self._subscribers:
@@ -89,12 +101,12 @@ class EtcdStore:
     async def _wait_until_loaded(self, timeout: float) -> None:
         while True:
             try:
-                await self._follower.connected(asyncio.get_running_loop().time() + timeout)
-            except Unavailable:
+                await asyncio.wait_for(self._follower.connected(), timeout)
+            except TimeoutError:
                 if not self._follower.loading:
-                    raise SetupError(f"cannot reach etcd at {self._follower.problem}") from None
+                    raise SetupError(f"cannot reach etcd at {self._cluster.problem}") from None
             else:
-                return
+                return self._follower.reloaded.clear()
 
 
 class EtcdStorage(CachedStorage):

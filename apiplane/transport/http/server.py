@@ -44,6 +44,8 @@ class HttpServer:
         self, handler: Handler, observers: Sequence[Observer] = (), limits: Limits | None = None
     ) -> None:
         """`observers` see every request, the last of them first."""
+        self.leaving = False
+        """Each reply closes its connection, so that clients move to another replica."""
         self.draining = False
         self._handler = handler
         self._limits = limits or Limits()
@@ -71,7 +73,7 @@ class HttpServer:
         try:
             yield
         finally:
-            self.draining = True
+            self.leaving = self.draining = True
             connections.stop_accepting(listener)
             for stream in self._streams:
                 stream.reschedule(0)
@@ -98,7 +100,7 @@ class HttpServer:
             self._in_flight -= 1
             if self.draining and not self._in_flight:
                 self._drained.set()
-        if self.draining:
+        if self.leaving:
             response.force_close()
         return response
 
