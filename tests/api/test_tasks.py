@@ -11,11 +11,12 @@ from apiplane.api.encoding import load_json, load_yaml
 from apiplane.api.errors import TooLarge
 from apiplane.api.tasks import HEAVY_BYTES, checkpoint, weighed, work_for
 from apiplane.patch.json_patch import apply_json_patch
-from apiplane.schema import patterns
+from apiplane.schema import patterns, protobuf
 from apiplane.schema.cel.budget import Budget
 from apiplane.schema.cel.expression import compile_expression
 from apiplane.schema.cel.syntax import parse
 from apiplane.schema.cel.types import DYN
+from tests.support.manifests import config_map
 from tests.support.waiting import DEADLINE, eventually_async
 
 
@@ -52,13 +53,14 @@ def costly_rule():
     [
         costly_rule,
         lambda: lambda: parse("1 + 1"),
+        lambda: partial(protobuf.decode, protobuf.encode(config_map("a", b="c" * 20_000))),
         lambda: lambda: load_yaml(b"- 1\n" * 1000),
         lambda: lambda: load_json(b"[" + b"{}," * 5000 + b"{}]"),
         lambda: lambda: apply_json_patch({"a": 1}, [{"op": "copy", "from": "/a", "path": "/b"}]),
         lambda: lambda: patterns.compile_pattern("^never compiled before$"),
         lambda: partial(patterns.compile_pattern("a{100}"), "b" * 100_000),
     ],
-    ids=["rule", "parse", "yaml", "json", "copy", "pattern", "search"],
+    ids=["rule", "parse", "protobuf", "yaml", "json", "copy", "pattern", "search"],
 )
 async def test_small_input_that_proves_slow_leaves_the_loop(prepare, monkeypatch):
     work = prepare()

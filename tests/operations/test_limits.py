@@ -7,7 +7,9 @@ import sys
 import pytest
 
 from apiplane.api.encoding import MAX_BODY_BYTES, MAX_DEPTH, load_yaml
+from apiplane.api.errors import MAX_CAUSES
 from apiplane.schema import protobuf
+from apiserver.kinds import checks
 from tests.support.api import APPLY_PATCH, JSON_PATCH, MERGE_PATCH
 from tests.support.extensions import extension_starter, fresh_group
 from tests.support.manifests import config_map, fresh_name, widget, widget_crd
@@ -118,6 +120,16 @@ def test_repeated_keys_under_a_long_one_cost_little(capped):
     body = manifest.replace('"?"', "{" + '"a":1,' * 20_000 + '"a":1}')
     reply = capped.api.post(capped.api.collection(json.loads(manifest)), body)
     assert (reply.status, len(reply.warnings)) == (201, 1)
+
+
+def test_faults_are_not_collected_without_end():
+    found = checks.run(checks.each(checks.forbidden("no")), range(100_000))
+    assert MAX_CAUSES <= len(found) < 2 * MAX_CAUSES
+
+
+def test_warnings_fit_a_plain_client(capped):
+    reply = capped.api.create(config_map(fresh_name()) | {f"u{n}": 1 for n in range(500)})
+    assert (reply.status, len(reply.warnings)) == (201, 90)
 
 
 def test_costly_rules_are_stopped(capped):

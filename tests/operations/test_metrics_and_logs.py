@@ -1,11 +1,15 @@
 import json
 import logging
 import sys
+from types import SimpleNamespace
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from apiplane import logs
+from apiplane.api.request import Request
+from apiplane.rest.published import Published
+from apiserver.metrics import requests
 from tests.support.manifests import config_map, fresh_name
 from tests.support.servers import USER_TOKEN
 from tests.support.waiting import eventually
@@ -60,6 +64,20 @@ def test_invented_paths_add_no_labels(admin):
     assert word not in text
     assert "PROPFIND" not in text.upper()
     assert 'resource="other"' in text
+
+
+async def test_kinds_that_come_and_go_add_a_bounded_number_of_series(monkeypatch):
+    async def answer(http, request):
+        pass
+
+    monkeypatch.setattr(requests, "MAX_SERIES", 3)
+    groups = [Published(name, "v1", [{"resource": "things"}]) for name in "abcdef"]
+    counts = requests.RequestCounts(lambda: groups)
+    for entry in groups:
+        request = Request("list", entry.group, "v1", "things")
+        await counts.observe(answer)(SimpleNamespace(status=200), request)
+    counted = {labels.group: each.by_code[200] for labels, each in counts.series.items()}
+    assert counted == {"a": 1, "b": 1, "c": 1, "": 3}
 
 
 def test_each_request_is_a_json_entry(watched, admin):

@@ -99,9 +99,10 @@ def is_closed(peer):
     return True
 
 
-def test_a_handshake_that_stalls_is_dropped(start):
+@pytest.mark.parametrize("sent", [b"", b"\x16\x03\x01"])
+def test_a_handshake_that_stalls_is_dropped(start, sent):
     with socket.create_connection(start(handshake=0.05).address, DEADLINE / 2) as peer:
-        peer.sendall(b"\x16\x03\x01")
+        peer.sendall(sent)
         assert is_closed(peer)
 
 

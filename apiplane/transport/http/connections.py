@@ -7,9 +7,9 @@ import resource
 import socket
 import ssl
 from collections import OrderedDict
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, cast
+from functools import partial
+from typing import cast
 
 from aiohttp import web
 from aiohttp.streams import EMPTY_PAYLOAD, StreamReader
@@ -24,7 +24,8 @@ MAX_HEAD_BYTES = 512 * 1024
 _MAX_HEADERS = 2048
 """The proxy sends one for each of a user's groups."""
 _MAX_CONNECTIONS = 50_000
-_ACCEPTS_PER_TURN = 16
+_ACCEPTS_PER_TURN = 64
+_HANDSHAKES_PER_TURN = 16
 _ACCEPT_PAUSE = 0.05
 _SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 
@@ -150,6 +151,7 @@ class Connections:
         self._open: set[Connection] = set()
         self._server, self._tls = server, tls
         self._loop = asyncio.get_running_loop()
+        self._turnstile = asyncio.Semaphore(_HANDSHAKES_PER_TURN)
         self._resumption: asyncio.TimerHandle | None = None
 
     def accept_from(self, listener: socket.socket) -> None:
@@ -187,7 +189,7 @@ class Connections:
             self.spare[connection] = None
             connection.handshake = self._loop.create_task(self._shake_hands(connection, peer))
             # A task that is cancelled before it starts runs no clean-up of its own.
-            connection.handshake.add_done_callback(_closer(peer))
+            connection.handshake.add_done_callback(partial(_close, peer))
 
     def _make_room(self) -> bool:
         if oldest := next(iter(self.spare), None):
@@ -203,6 +205,10 @@ class Connections:
     async def _shake_hands(self, connection: Connection, peer: socket.socket) -> None:
         try:
             peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            await self._hello_from(peer)
+            # A handshake takes about a millisecond, and thousands of hellos can arrive together.
+            async with self._turnstile:
+                await asyncio.sleep(0)
             await self._loop.connect_accepted_socket(
                 lambda: connection,
                 socket.socket(fileno=peer.detach()),
@@ -215,6 +221,15 @@ class Connections:
         finally:
             connection.handshake = None
 
+    async def _hello_from(self, peer: socket.socket) -> None:
+        readable = asyncio.Event()
+        self._loop.add_reader(peer.fileno(), readable.set)
+        try:
+            async with asyncio.timeout(self.limits.handshake):
+                await readable.wait()
+        finally:
+            self._loop.remove_reader(peer.fileno())
 
-def _closer(peer: socket.socket) -> Callable[[Any], None]:
-    return lambda _: peer.close()
+
+def _close(peer: socket.socket, _handshake: object) -> None:
+    peer.close()
