@@ -321,3 +321,12 @@ def test_the_sample_on_two_replicas(start_server, etcd, etcd_prefix, creating):
     assert pending(one.create(configuration("next", "*", SECOND)).ok()) == []
     review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectRulesReview"}
     assert pending(one.create(review | {"spec": {"namespace": "default"}}).ok()) == []
+
+
+def test_a_failed_namespace_or_definition_is_cleaned_up(api, namespace):
+    other = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": fresh_name()}}
+    waiting = [held(api, other), held(api, widget_crd(f"{namespace}.example.com"))]
+    api.within(other["metadata"]["name"]).create(config_map("content")).ok()
+    for each in waiting:
+        api.patch(each, state(result=FAILURE)).ok()
+    eventually(lambda: all(api.get(each).status == 404 for each in waiting))
