@@ -10,6 +10,8 @@ GROUP, VERSION, PLURAL = "apiregistration.k8s.io", "v1", "apiservices"
 URL_ANNOTATION = "apiplane.dev/url"
 SERVER_NAME_ANNOTATION = "apiplane.dev/server-name"
 """The name that the extension's certificate must have. By default, the host of its URL."""
+SUPERVISOR_ANNOTATION, SUPERVISOR_VARIABLE = "apiplane.dev/supervisor", "APIPLANE_SUPERVISOR"
+"""A main server gives its child the variable, and knows the child's registrations by its value."""
 AVAILABLE = "Available"
 CERTIFICATE_SUBRESOURCE = "certificate"
 MAX_CERTIFICATE_SECONDS = 24 * 3600

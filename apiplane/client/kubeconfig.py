@@ -14,6 +14,8 @@ from apiplane.api.errors import ApiError, SetupError
 from apiplane.api.objects import Json
 from apiplane.files import read_file
 
+_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+
 
 class Cluster(msgspec.Struct, rename="kebab"):
     server: str
@@ -99,7 +101,12 @@ _UNSUPPORTED_LOGINS = ("auth-provider", "username")
 
 
 def load_kubeconfig(path: Path | None = None, context: str | None = None) -> Kubeconfig:
-    """Read `path`, or else the files in KUBECONFIG, or else ~/.kube/config."""
+    """Read `path`, or else the files in KUBECONFIG, or else ~/.kube/config.
+
+    A Pod that has none of these uses its ServiceAccount.
+    """
+    if not (path or context) and (own := _of_this_pod()):
+        return own
     files = {each: _read(each) for each in ([path] if path else _default_paths())}
     context = context or next((f.current_context for f in files.values() if f.current_context), "")
     if not context:
@@ -115,6 +122,20 @@ def load_kubeconfig(path: Path | None = None, context: str | None = None) -> Kub
     if user.exec and os.sep in user.exec.command:
         user.exec.command = _beside(folder, user.exec.command)
     return Kubeconfig(cluster, user, chosen.namespace or "default")
+
+
+def _of_this_pod() -> Kubeconfig | None:
+    host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
+    if not (host and port and (_ACCOUNT / "token").exists()):
+        return None
+    # A Pod's user may have no home, which `expanduser` alone puts up with.
+    if os.environ.get("KUBECONFIG") or os.path.exists(os.path.expanduser("~/.kube/config")):
+        return None
+    cluster = Cluster(
+        f"https://{f'[{host}]' if ':' in host else host}:{port}", str(_ACCOUNT / "ca.crt")
+    )
+    namespace = read_file(_ACCOUNT / "namespace").decode().strip()
+    return Kubeconfig(cluster, User(token_file=str(_ACCOUNT / "token")), namespace)
 
 
 def _default_paths() -> list[Path]:

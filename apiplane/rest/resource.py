@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from apiplane.api.objects import Json, encode, join_api_version
 from apiplane.api.replies import Reply
@@ -39,6 +39,13 @@ class Scale:
     selector: Callable[[Json], str] = lambda obj: ""
 
 
+class Message(NamedTuple):
+    """What an action takes or gives: a kind in the object's group and version, never stored."""
+
+    kind: str
+    schema: Json
+
+
 @dataclass(frozen=True)
 class Subresource:
     """An endpoint below an object that has a handler of its own, such as /log or /binding."""
@@ -48,6 +55,8 @@ class Subresource:
     """Gets the service too, through which it reads or writes the object."""
     kind: tuple[str, str, str] | None = None
     """The group, version and kind that it takes, where those are not the object's."""
+    messages: Mapping[str, tuple[Message | None, Message | None]] = field(default_factory=dict)
+    """The input and output of each verb that is an action. A get's input is its query."""
 
 
 class Conversion(Protocol):

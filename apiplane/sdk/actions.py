@@ -16,6 +16,7 @@ from apiplane.api.request import Request, User
 from apiplane.api.tasks import weighed
 from apiplane.rest.bodies import load_body
 from apiplane.rest.options import check_write_options
+from apiplane.rest.resource import Message
 from apiplane.schema.structural import StructuralSchema
 from apiplane.sdk import signatures
 from apiplane.sdk.form import cause_of
@@ -55,14 +56,17 @@ class Action:
         output = hints.get("return")
         if not _is_struct(output) and output is not type(None):
             raise TypeError(f"{name} needs a return annotation: a Struct, or None")
-        self.input: type[Struct] | None = inputs[0] if inputs else None
-        self.output: type[Struct] | None = output if _is_struct(output) else None
-        self.input_schema = message_schema(self.input or Struct)
-        self.output_schema = message_schema(self.output) if self.output else None
+        self._input: type[Struct] | None = inputs[0] if inputs else None
+        self._output: type[Struct] | None = output if _is_struct(output) else None
+        self._input_schema = message_schema(self._input or Struct)
+        self.messages = (
+            Message(self._input.__name__, self._input_schema) if self._input else None,
+            Message(self._output.__name__, message_schema(self._output)) if self._output else None,
+        )
         self._handler, self._verb, self._honours_dry_run = handler, verb, honours_dry_run
-        self._schema = StructuralSchema(self.input_schema)
+        self._schema = StructuralSchema(self._input_schema)
         if verb == "get":
-            _require_flat(name, self.input_schema)
+            _require_flat(name, self._input_schema)
 
     async def serve(self, request: Request, obj: object) -> Document:
         dry_run = bool(request.options.dry_run)
@@ -73,17 +77,17 @@ class Action:
         given = await weighed(len(request.body), self._read, request)
         call = Call(request.user, dry_run, request.warnings.append)
         result = await self._handler(obj, *(call if t is Call else given for t in self._takes))
-        if self.output is None:
+        if self._output is None:
             return Document(_SUCCESS)
-        if not isinstance(result, self.output):
-            raise TypeError(f"{self._handler.__name__} returned no {self.output.__name__}")
-        head = encode({"apiVersion": request.api_version, "kind": self.output.__name__})
+        if not isinstance(result, self._output):
+            raise TypeError(f"{self._handler.__name__} returned no {self._output.__name__}")
+        head = encode({"apiVersion": request.api_version, "kind": self._output.__name__})
         fields = encode(result)
         return Document(head if fields == b"{}" else b"%b,%b" % (head[:-1], fields[1:]))
 
     def _read(self, request: Request) -> Struct:
-        cls = self.input or Struct
-        subject = Subject(request.group, cls.__name__ if self.input else "input", request.name)
+        cls = self._input or Struct
+        subject = Subject(request.group, cls.__name__ if self._input else "input", request.name)
         given = self._parameters(request) if self._verb == "get" else _body(request)
         # Refused, not dropped: no stored object would show the caller that it was ignored.
         if unknown := self._schema.normalize(given):
@@ -96,7 +100,7 @@ class Action:
             raise Invalid.of(subject, [cause_of(error)]) from None
 
     def _parameters(self, request: Request) -> Json:
-        declared, given = self.input_schema["properties"], dict[str, Any]()
+        declared, given = self._input_schema["properties"], dict[str, Any]()
         for name, text in request.parameters:
             schema = declared.get(name, {})
             if schema.get("type") == "array":

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,17 +11,23 @@ from typing import Any
 import click
 
 from apiplane.api.apiservice import MAX_CERTIFICATE_SECONDS, READY, Address
+from apiplane.api.errors import SetupError
+from apiplane.api.yaml import dump_yaml
 from apiplane.client import Client, Kubeconfig, load_kubeconfig
 from apiplane.client.wellknown import SUBRESOURCE_ROUTES
 from apiplane.process import run_until_stopped
+from apiplane.sdk.manifests import manifests
 from apiplane.sdk.objects import AGENT
-from apiplane.sdk.program import ACTION, ADDRESS_OPTIONS, CONNECTION_OPTIONS, command
+from apiplane.sdk.program import ADDRESS_OPTIONS, CONNECTION_OPTIONS, advertised_host, command
 from apiplane.sdk.registration import name_of, unregister
 from apiplane.sdk.routes import Routes, route_specs
 from apiplane.sdk.server import Server
+from apiplane.sdk.stock import Placement
 
 _STANDARD = (
-    ACTION,
+    click.Argument(
+        ["action"], type=click.Choice(["serve", "unregister", "manifests"]), default="serve"
+    ),
     *CONNECTION_OPTIONS,
     click.Option(["--transport"], type=click.Choice(["http", "grpc"]), default="http"),
     *ADDRESS_OPTIONS,
@@ -31,21 +37,64 @@ _STANDARD = (
         default=MAX_CERTIFICATE_SECONDS,
         help="How long each serving certificate lasts.",
     ),
+    click.Option(
+        ["--service"],
+        metavar="NAMESPACE/NAME",
+        help="Work behind a stock kube-apiserver, which calls through this Service.",
+    ),
+    click.Option(
+        ["--cert-dir"],
+        type=click.Path(file_okay=False, path_type=Path),
+        default="tls",
+        help="With --service, holds tls.crt, tls.key and ca.crt.",
+    ),
 )
+_STOCK_PORT = 8443
 
 
 def _standard(
-    server: Server, /, action: str, kubeconfig: Path | None, context: str | None, **settings: Any
+    server: Server,
+    /,
+    action: str,
+    kubeconfig: Path | None,
+    context: str | None,
+    service: str | None,
+    cert_dir: Path,
+    **settings: Any,
 ) -> None:
     """Serve this extension's kinds through an apiplane server, or take them out of it.
 
     A stopped extension stays registered. An unregistered one keeps its stored objects.
+    For a stock kube-apiserver, apply what `manifests` prints, and serve with the same --service.
     """
+    if service is None:
+        if action == "manifests":
+            raise SetupError("manifests needs --service NAMESPACE/NAME")
+        serving = partial(server.serving, **settings)
+    else:
+        placement, port = Placement.parse(service, cert_dir), settings["port"] or _STOCK_PORT
+        _require_stock_can(server, action, settings["transport"])
+        if action == "manifests":
+            host = settings["advertise_address"] and advertised_host(settings["advertise_address"])
+            documents = manifests(server.catalog().published, placement, port, host)
+            click.echo(b"---\n".join(map(dump_yaml, documents)), nl=False)
+            return
+        where = {"placement": placement, "bind_address": settings["bind_address"], "port": port}
+        serving = partial(server.serving_behind_stock, **where)
     config = load_kubeconfig(kubeconfig, context)
     if action == "unregister":
         asyncio.run(_unregister(config, server))
     else:
-        run_until_stopped(lambda: _serving(server, config, settings), click.echo)
+        run_until_stopped(lambda: _announced(server, config, serving), click.echo)
+
+
+def _require_stock_can(server: Server, action: str, transport: str) -> None:
+    if transport != "http":
+        raise SetupError("kube-apiserver calls extensions only over HTTP: pass --transport http")
+    if server.extended:
+        raise SetupError("kube-apiserver cannot route the subresources that server.extend adds")
+    if action == "unregister":
+        raise SetupError("with --service, delete what `manifests` prints")
 
 
 def extension_command(build: Callable[..., Server]) -> click.Command:
@@ -77,13 +126,12 @@ async def _unregister(config: Kubeconfig, server: Server) -> None:
 
 
 @asynccontextmanager
-async def _serving(
-    server: Server, config: Kubeconfig, settings: dict[str, Any]
+async def _announced(
+    server: Server,
+    config: Kubeconfig,
+    serving: Callable[[Client], AbstractAsyncContextManager[Address]],
 ) -> AsyncIterator[str]:
-    async with (
-        Client(config, agent=AGENT) as client,
-        server.serving(client, **settings) as address,
-    ):
+    async with Client(config, agent=AGENT) as client, serving(client) as address:
         yield _announcement(server, address)
 
 

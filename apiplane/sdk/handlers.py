@@ -86,7 +86,8 @@ class Handlers(ABC, Generic[Target]):
             if verb in actions:
                 raise TypeError(f"/{name} already has a handler for {verb}")
             actions[verb] = Action(handler, verb, honours_dry_run=dry_run)
-            self.subresources[name] = Subresource(tuple(sorted(actions)), serve)
+            messages = {verb: action.messages for verb, action in actions.items()}
+            self.subresources[name] = Subresource(tuple(sorted(actions)), serve, None, messages)
             return handler
 
         return add

@@ -1,6 +1,7 @@
 """The command line of a controller or a webhook, and what an extension's shares with it."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 import click
 
-from apiplane.api.apiservice import Address
+from apiplane.api.apiservice import SUPERVISOR_ANNOTATION, SUPERVISOR_VARIABLE, Address
 from apiplane.api.errors import ApiError, SetupError
 from apiplane.api.tasks import background
 from apiplane.client import Client, load_kubeconfig
@@ -43,6 +44,11 @@ def advertised_host(host: str) -> str:
         f"the main server cannot call {host!r}: "
         "give this host's name or IP address, with no port, as --advertise-address"
     )
+
+
+def supervision() -> dict[str, str]:
+    """Annotations for what this process registers. Empty text disowns an earlier supervisor."""
+    return {SUPERVISOR_ANNOTATION: os.environ.get(SUPERVISOR_VARIABLE, "")}
 
 
 def command(

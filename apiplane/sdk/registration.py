@@ -16,13 +16,16 @@ from apiplane.api.conditions import find_condition
 from apiplane.api.errors import AlreadyExists, ApiError, NotFound, SetupError
 from apiplane.api.objects import Json, decode
 from apiplane.client import Client, Collection
+from apiplane.client.discovery import api_path
 from apiplane.client.wellknown import APISERVICES, CONFIGMAPS
 from apiplane.rest.published import Published
+from apiplane.sdk.program import supervision
 from apiplane.sdk.routes import Routes
 from apiplane.transport.proxy import Proxy
 
 log = logging.getLogger(__name__)
 
+_CERTIFICATES = f"{APISERVICES.plural}/{apiservice.CERTIFICATE_SUBRESOURCE}"
 _AVAILABLE_WITHIN = 30.0
 _POLL_EVERY = 0.05
 _FIRST_RETRY, _LAST_RETRY = 0.5, 30.0
@@ -37,6 +40,21 @@ class Issued(NamedTuple):
 
 def name_of(entry: Published) -> str:
     return f"{entry.version}.{entry.group}"
+
+
+def api_service(entry: Published) -> Json:
+    """It says nothing yet of where the extension is."""
+    return {
+        "apiVersion": APISERVICES.api_version,
+        "kind": "APIService",
+        "metadata": {"name": name_of(entry)},
+        "spec": {
+            "group": entry.group,
+            "version": entry.version,
+            "groupPriorityMinimum": entry.group_priority,
+            "versionPriority": entry.version_priority,
+        },
+    }
 
 
 async def find_proxy(client: Client) -> Proxy:
@@ -83,6 +101,9 @@ class Registration:
 
     async def claim(self) -> None:
         """Make the APIServices that are missing. Those that exist stay where they point."""
+        listed = await self._client.request("GET", api_path(APISERVICES.api_version))
+        if all(each["name"] != _CERTIFICATES for each in listed["resources"]):
+            raise SetupError("this is no apiplane server: behind kube-apiserver, use --service")
         missing = []
         for entry in self._published:
             try:
@@ -90,9 +111,12 @@ class Registration:
             except NotFound:
                 missing.append(entry)
         await self._routes.claim(self._address)
-        for entry in missing:
+        for manifest in map(api_service, missing):
+            manifest["metadata"]["annotations"] = {
+                URL_ANNOTATION: str(self._address)
+            } | supervision()
             with suppress(AlreadyExists):
-                await self._services.create(self._manifest(entry))
+                await self._services.create(manifest)
 
     async def certify(self) -> Issued:
         """A certificate for a new key, which never leaves this machine."""
@@ -120,7 +144,7 @@ class Registration:
         bundle = base64.b64encode(issued.authority_pem).decode()
         spec = {"caBundle": bundle, "insecureSkipTLSVerify": None}
         for entry in self._published:
-            patch = {"metadata": {"annotations": annotations}, "spec": spec}
+            patch = {"metadata": {"annotations": annotations | supervision()}, "spec": spec}
             await self._services.patch(name_of(entry), patch)
         await self._routes.point_at(self._address, identity, bundle)
 
@@ -152,20 +176,6 @@ class Registration:
             else:
                 present(issued.pair)
                 retry = _FIRST_RETRY
-
-    def _manifest(self, entry: Published) -> Json:
-        annotations = {URL_ANNOTATION: str(self._address)}
-        return {
-            "apiVersion": APISERVICES.api_version,
-            "kind": "APIService",
-            "metadata": {"name": name_of(entry), "annotations": annotations},
-            "spec": {
-                "group": entry.group,
-                "version": entry.version,
-                "groupPriorityMinimum": entry.group_priority,
-                "versionPriority": entry.version_priority,
-            },
-        }
 
     async def _problem(self, entry: Published) -> str | None:
         """The condition may date from an earlier run, so a real request has to get here too."""

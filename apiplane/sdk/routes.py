@@ -13,6 +13,7 @@ from apiplane.api.objects import Json
 from apiplane.client import Client, Collection
 from apiplane.client.wellknown import SUBRESOURCE_ROUTES
 from apiplane.sdk.extended import Extended
+from apiplane.sdk.program import supervision
 
 _CHECKED_WITHIN = 15.0
 _POLL_EVERY = 0.05
@@ -52,9 +53,10 @@ class Routes:
         head = {"apiVersion": SUBRESOURCE_ROUTES.api_version, "kind": SUBRESOURCE_ROUTES.kind}
         for name in missing:
             spec = self.specs[name] | {"url": str(address)}
+            meta = {"name": name, "annotations": supervision()}
             try:
                 with suppress(AlreadyExists):
-                    await self.collection.create(head | {"metadata": {"name": name}, "spec": spec})
+                    await self.collection.create(head | {"metadata": meta, "spec": spec})
             except NotFound:
                 raise SetupError(
                     "server.extend needs an apiplane server, and this is none"
@@ -62,8 +64,9 @@ class Routes:
 
     async def point_at(self, address: Address, server_name: str, bundle: str) -> None:
         where = {"url": str(address), "serverName": server_name, "caBundle": bundle}
+        meta = {"annotations": supervision()}
         for name, spec in self.specs.items():
-            await self.collection.patch(name, {"spec": spec | where})
+            await self.collection.patch(name, {"metadata": meta, "spec": spec | where})
 
     async def problem(self) -> str | None:
         """A kind that is not defined yet is none: its route works as soon as it is."""

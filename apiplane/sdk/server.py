@@ -10,10 +10,11 @@ from apiplane.api.errors import SetupError
 from apiplane.api.replies import Service
 from apiplane.api.tasks import background
 from apiplane.client import Client
+from apiplane.rest.behavior import Admission
 from apiplane.rest.catalog import Catalog
 from apiplane.rest.published import Published
 from apiplane.rest.service import RestService
-from apiplane.sdk import signatures
+from apiplane.sdk import signatures, stock
 from apiplane.sdk.extended import Extended, WithRoutes
 from apiplane.sdk.form import T
 from apiplane.sdk.hooks import RunsHooks
@@ -87,7 +88,7 @@ class Server:
         return Catalog(resource for kind, since in kinds for resource in kind.resources(since))
 
     @asynccontextmanager
-    async def opened(self) -> AsyncIterator[RestService]:
+    async def opened(self, *admissions: Admission) -> AsyncIterator[RestService]:
         """Opens the stores. Each kind's `objects` then work, with no main server, as in a test."""
         async with AsyncExitStack() as stack:
             versions = []
@@ -95,7 +96,7 @@ class Server:
                 await kind.storage.open()
                 stack.push_async_callback(kind.storage.close)
                 versions.append((await kind.storage.scan(EVERYTHING, limit=1)).version)
-            service = RestService(self.catalog(versions), [RunsHooks()])
+            service = RestService(self.catalog(versions), [*admissions, RunsHooks()])
             for kind in self._kinds:
                 kind.objects.connect(service)
             yield service
@@ -113,13 +114,11 @@ class Server:
     ) -> AsyncIterator[Address]:
         """Enters once the main server serves the kinds. On leaving, they stay registered."""
         host = advertised_host(advertise_address or bind_address)
+        # The port and the stores come first: a second copy fails on them, and moves nothing.
         async with AsyncExitStack() as stack:
-            # The port and the stores come first: a second copy fails on them, and moves nothing.
             reserved = stack.enter_context(listen(bind_address, port))
-            service = await stack.enter_async_context(self.opened())
+            service = await stack.enter_async_context(self._prepared(client))
             published = service.catalog.published
-            for lifespan in self._lifespans:
-                await stack.enter_async_context(lifespan(client))
             routed = WithRoutes(self.extended, service)
             described = (*published, *routed.published())
             listener = _listener(transport, routed, described, await find_proxy(client))
@@ -133,9 +132,38 @@ class Server:
             async with background(registration.keep_certified(issued, listener.present)):
                 await registration.route_here(issued)
                 await registration.wait_until_available()
-                followers = (kind.follow() for kind in self._kinds)
-                async with background(*followers, *(task(client) for task in self._tasks)):
+                async with self._working(client):
                     yield address
+
+    @asynccontextmanager
+    async def serving_behind_stock(
+        self, client: Client, placement: stock.Placement, bind_address: str, port: int
+    ) -> AsyncIterator[Address]:
+        """Enters once it listens. The manifests, not the server, tell kube-apiserver of it."""
+        async with AsyncExitStack() as stack:
+            reserved = stack.enter_context(listen(bind_address, port))
+            prepared = self._prepared(client, stock.InOpenNamespaces(client))
+            service, proxy = await stack.enter_async_context(prepared), await find_proxy(client)
+            guarded = stock.ExecNeedsCreate(service, client)
+            listener = _listener("http", guarded, service.catalog.published, proxy)
+            async with (
+                placement.presenting(listener.present),
+                listener.serving(reserved),
+                background(stock.stop_when_distrusted(client, proxy)),
+                self._working(client),
+            ):
+                yield Address(listener.scheme, placement.host, port)
+
+    @asynccontextmanager
+    async def _prepared(self, client: Client, *admissions: Admission) -> AsyncIterator[RestService]:
+        async with self.opened(*admissions) as service, AsyncExitStack() as stack:
+            for lifespan in self._lifespans:
+                await stack.enter_async_context(lifespan(client))
+            yield service
+
+    def _working(self, client: Client) -> AbstractAsyncContextManager[None]:
+        followers = (kind.follow() for kind in self._kinds)
+        return background(*followers, *(task(client) for task in self._tasks))
 
 
 def _listener(

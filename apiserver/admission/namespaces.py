@@ -1,8 +1,8 @@
 """Objects are created only in namespaces that exist and are not being deleted."""
 
-from apiplane.api.causes import Cause
 from apiplane.api.errors import Forbidden, NotFound, Subject
 from apiplane.rest.behavior import Admission, Write
+from apiplane.rest.namespaces import terminating
 from apiplane.storage.contract import Storage
 from apiplane.storage.record import Key, Record
 
@@ -15,13 +15,7 @@ def require_open(record: Record | None, namespace: str, subject: Subject) -> Non
     if record is None:
         raise NotFound.of(Subject("", "namespaces", namespace))
     if b'"deletionTimestamp"' in record.body and "deletionTimestamp" in record.load()["metadata"]:
-        why = (
-            f"unable to create new content in namespace {namespace} because it is being terminated"
-        )
-        message = f"namespace {namespace} is being terminated"
-        raise Forbidden.of(
-            subject, why, [Cause("NamespaceTerminating", "metadata.namespace", message)]
-        )
+        raise terminating(namespace, subject)
 
 
 class NamespaceLifecycle(Admission):

@@ -3,19 +3,20 @@
 import asyncio
 import logging
 import os
+import secrets
 import sys
 import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
-from apiplane.api.apiservice import READY, URL_ANNOTATION, annotation
+from apiplane.api.apiservice import READY, SUPERVISOR_ANNOTATION, SUPERVISOR_VARIABLE, annotation
 from apiplane.api.errors import ApiError, Conflict, NotFound, SetupError
 from apiplane.api.tasks import background, each_of
 from apiplane.client import Collection
 from apiplane.client.session import Connection
-from apiplane.client.wellknown import APISERVICES
-from apiplane.files import private_folder, write_private
+from apiplane.client.wellknown import APISERVICES, SUBRESOURCE_ROUTES
+from apiplane.files import locked, private_folder, write_private
 from apiserver.extensions.bundled import BUNDLED, Chosen
 from apiserver.host.tether import Tethered
 
@@ -29,14 +30,26 @@ _MAX_LOG_BYTES = 8 * 1024 * 1024
 
 
 class _Child:
-    """Under `root`, NAME/ has its data, NAME.log its output and NAME.url its last address."""
+    """Under `root`, NAME/ has its data, NAME.log its output, and NAME.id what marks its routes."""
 
     def __init__(self, root: Path, name: str, flags: Sequence[str], kubeconfig: Path) -> None:
         self._name = name
-        self._log, self._url = root / f"{name}.log", root / f"{name}.url"
+        self._log, self._id = root / f"{name}.log", root / f"{name}.id"
         self._command = [sys.executable, "-P", "-m", "apiserver", "extension", name]
         self._command += [f"--kubeconfig={kubeconfig}", f"--data-dir={root / name}", *flags]
         self._process: Tethered | None = None
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keeps a replica that shares the data directory from running or unregistering it."""
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(locked(self._id.with_suffix(".lock"), wait=False))
+            except BlockingIOError:
+                raise self._failure("another server with this data directory runs it") from None
+            if not self._id.exists():
+                write_private(self._id, secrets.token_hex(16).encode())
+            yield
 
     async def start(self) -> None:
         """Returns once the main server serves its kinds."""
@@ -46,11 +59,12 @@ class _Child:
             self._log.touch(0o600)
         # It imports the very code that this process does, wherever that was found.
         env = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+        env[SUPERVISOR_VARIABLE] = self._id.read_text()
         with self._log.open(errors="replace") as reader:
             reader.seek(0, os.SEEK_END)
             self._process = Tethered(self._command, self._log, env=env)
             output, deadline = "", time.monotonic() + _START_SECONDS
-            while "\n" not in (announced := output.partition(READY)[2]):
+            while READY not in output:
                 if time.monotonic() > deadline:
                     raise self._failure(f"it was not ready in {_START_SECONDS} seconds")
                 await asyncio.sleep(_POLL_STARTING)
@@ -59,7 +73,6 @@ class _Child:
                 if status is not None:
                     last_line = output.strip().rpartition("\n")[2].removeprefix("Error: ")
                     raise self._failure(last_line or f"it ended with status {status}")
-        write_private(self._url, announced.split()[0].encode())
 
     async def stop(self) -> None:
         process, self._process = self._process, None
@@ -94,31 +107,36 @@ async def supervising(
     """Enters when all are ready. Those that an earlier run had, and this one lacks, go."""
     root = data_dir.absolute() / "extensions"
     for name in BUNDLED.keys() - chosen.keys():
-        await _unregister(client, root / f"{name}.url")
+        if (id_file := root / f"{name}.id").exists():
+            with suppress(BlockingIOError), locked(id_file.with_suffix(".lock"), wait=False):
+                await _unregister(client, id_file)
     children = [
         _Child(private_folder(root), name, flags, kubeconfig) for name, flags in chosen.items()
     ]
-    try:
-        await each_of(_Child.start, children)
-        async with background(*(child.keep_running() for child in children)):
-            yield
-    finally:
-        await each_of(_Child.stop, children)
+    with ExitStack() as claims:
+        for child in children:
+            claims.enter_context(child.claimed())
+        try:
+            await each_of(_Child.start, children)
+            async with background(*(child.keep_running() for child in children)):
+                yield
+        finally:
+            await each_of(_Child.stop, children)
 
 
-async def _unregister(client: Connection, url_file: Path) -> None:
-    """Only APIServices that still point at our own child: another process may have taken over."""
-    if not url_file.exists():
-        return
-    url, services = url_file.read_text(), Collection(client, APISERVICES)
+async def _unregister(client: Connection, id_file: Path) -> None:
+    """Only what still has our mark: another process may have taken the child's place."""
+    mark = id_file.read_text()
     try:
-        for service in (await services.list()).items:
-            if annotation(service, URL_ANNOTATION) == url:
-                meta = service["metadata"]
-                with suppress(NotFound, Conflict):
-                    await services.delete(meta["name"], {"preconditions": {"uid": meta["uid"]}})
+        for resource in (APISERVICES, SUBRESOURCE_ROUTES):
+            routes = Collection(client, resource)
+            for route in (await routes.list()).items:
+                if annotation(route, SUPERVISOR_ANNOTATION) == mark:
+                    meta = route["metadata"]
+                    with suppress(NotFound, Conflict):
+                        await routes.delete(meta["name"], {"preconditions": {"uid": meta["uid"]}})
     except ApiError as error:
         # A full etcd must not keep the server from starting.
-        log.warning("cannot unregister the extension %s: %s", url_file.stem, error)
+        log.warning("cannot unregister the extension %s: %s", id_file.stem, error)
     else:
-        url_file.unlink(missing_ok=True)
+        id_file.unlink()

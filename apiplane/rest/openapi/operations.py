@@ -12,6 +12,7 @@ from apiplane.schema.builtin.components import KINDS, reference
 from apiplane.schema.builtin.table import META
 
 STATUS, DELETE_OPTIONS, PATCH = META + "Status", META + "DeleteOptions", META + "Patch"
+_TEXT = [request.JSON, request.YAML]
 
 
 class Verb(NamedTuple):
@@ -79,6 +80,26 @@ def exec_operation(endpoint: Endpoint, method: str) -> Json:
     operation_id = f"connect{{group}}{capitalized(method)}{{target}}"
     verb = Verb(method, "connect", operation_id, parameters.EXECUTING)
     return _described(endpoint, verb, _content(["*/*"], {"type": "string"}))
+
+
+def action_operation(endpoint: Endpoint, takes: str | None) -> Json:
+    verb = VERBS["create"]._replace(query=("dryRun",), codes=(200,))
+    described = _described(endpoint, verb, _content(_TEXT, reference(endpoint.component)))
+    if takes:
+        described["requestBody"] = {"content": _content(_TEXT, reference(takes))}
+    return described
+
+
+def query_operation(endpoint: Endpoint, takes: Json) -> Json:
+    """Each field of the schema `takes` is a parameter."""
+    described = _described(endpoint, VERBS["get"], _content(_TEXT, reference(endpoint.component)))
+    described["parameters"] = [
+        {"name": name, "in": "query", "description": schema.get("description", "")}
+        | {"required": name in takes.get("required", ()), "schema": schema}
+        for name, schema in takes.get("properties", {}).items()
+        if name not in ("apiVersion", "kind", "metadata")
+    ]
+    return described
 
 
 def _described(endpoint: Endpoint, verb: Verb, content: Json) -> Json:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from apiplane.api.objects import Json, join_api_version
 from apiplane.rest.openapi import operations, parameters
 from apiplane.rest.openapi.operations import VERBS, Endpoint, capitalized
-from apiplane.rest.resource import Resource
+from apiplane.rest.resource import Message, Resource
 from apiplane.schema.builtin import BuiltInSchema, table
 from apiplane.schema.builtin.components import (
     KINDS,
@@ -16,6 +16,7 @@ from apiplane.schema.builtin.components import (
     reference,
     referenced,
 )
+from apiplane.schema.structural.published import publish
 
 INFO = {"title": "Kubernetes", "version": "1.34"}
 SECURITY_SCHEMES = {"BearerToken": {"type": "apiKey", "name": "authorization", "in": "header"}}
@@ -82,8 +83,32 @@ class _Document:
         elif name == "exec":
             for method in ("get", "post"):
                 self._path(path)[method] = operations.exec_operation(endpoint, method)
+        elif name in resource.subresources and resource.subresources[name].messages:
+            for verb, messages in resource.subresources[name].messages.items():
+                self._add_action(resource, path, endpoint, verb, *messages)
         else:
             self._serve(path, endpoint, resource.endpoints[name])
+
+    def _add_action(
+        self,
+        resource: Resource,
+        path: str,
+        endpoint: Endpoint,
+        verb: str,
+        takes: Message | None,
+        gives: Message | None,
+    ) -> None:
+        def define(message: Message) -> str:
+            name = _component_name(resource, message.kind)
+            self.schemas.setdefault(name, publish(message.schema))
+            return name
+
+        endpoint = endpoint._replace(component=define(gives) if gives else operations.STATUS)
+        if verb == "get":
+            operation = operations.query_operation(endpoint, takes.schema if takes else {})
+        else:
+            operation = operations.action_operation(endpoint, define(takes) if takes else None)
+        self._path(path)[VERBS[verb].method] = operation
 
     def _taking(self, endpoint: Endpoint, group: str, version: str, kind: str) -> Endpoint:
         api_version = join_api_version(group, version)
