@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import socket
+from contextvars import Context
 from types import SimpleNamespace
 
 import pytest
@@ -24,7 +25,7 @@ def seats(flow, name, verb, groups=(), length=0):
     taken = []
     with contextlib.suppress(TooManyRequests):
         while len(taken) < 100_000:
-            taken.append(flow.admit(http, Request(verb, user=User(name, groups))))
+            taken.append(Context().run(flow.admit, http, Request(verb, user=User(name, groups))))
     return taken
 
 
