@@ -256,7 +256,7 @@ def rights(rules):
 
 def test_default_roles_and_bindings(both):
     compared = set()
-    for plural in ("clusterroles", "clusterrolebindings", "roles"):
+    for plural in ("clusterroles", "clusterrolebindings", "roles", "rolebindings"):
         listed = both.ours.get(
             f"/apis/{GROUP}/v1/{plural}", labelSelector="kubernetes.io/bootstrapping"
         )

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from apiplane.api.apiservice import TRUST_NAME, TRUST_NAMESPACE
 from apiplane.api.objects import Json
 from apiplane.api.request import ANONYMOUS, AUTHENTICATED, MASTERS
+from apiserver.auth.rbac import components
+from apiserver.auth.rbac.components import MANAGER, SCHEDULER, rules_of
 from apiserver.kinds.policy.rbac import GROUP
 
 AUTOUPDATE = "rbac.authorization.kubernetes.io/autoupdate"
@@ -18,6 +20,7 @@ _INTO_PODS = "pods/attach pods/exec pods/portforward pods/proxy services/proxy"
 _WORKLOADS = "daemonsets deployments deployments/scale replicasets replicasets/scale"
 _WORKLOAD_STATUS = "daemonsets/status deployments/status replicasets/status"
 _NETWORKING = "ingresses networkpolicies"
+_TRUST_READER = f"{TRUST_NAME}-reader"
 
 
 def _may(verbs: str, resources_by_group: Mapping[str, str]) -> list[Json]:
@@ -140,6 +143,8 @@ def _default(kind: str, name: str, labels: Json | None = None, **fields: object)
         "labels": {"kubernetes.io/bootstrapping": "rbac-defaults", **(labels or {})},
         "annotations": {AUTOUPDATE: "true"},
     }
+    if not kind.startswith("Cluster"):
+        meta["namespace"] = TRUST_NAMESPACE
     return {"kind": kind, "metadata": meta, **fields}
 
 
@@ -155,10 +160,33 @@ def default_objects() -> Iterator[Json]:
     for name, (rules, groups) in _PLAIN.items():
         yield _default("ClusterRole", name, rules=rules)
         if groups:
-            role = {"apiGroup": GROUP, "kind": "ClusterRole", "name": name}
-            subjects = [{"kind": "Group", "apiGroup": GROUP, "name": group} for group in groups]
-            yield _default("ClusterRoleBinding", name, roleRef=role, subjects=subjects)
+            yield _binding("ClusterRole", name, [_subject("Group", group) for group in groups])
     rules = [rule | {"resourceNames": [TRUST_NAME]} for rule in _may(_READ, {"": "configmaps"})]
-    reader = _default("Role", f"{TRUST_NAME}-reader", rules=rules)
-    reader["metadata"]["namespace"] = TRUST_NAMESPACE
-    yield reader
+    yield _default("Role", _TRUST_READER, rules=rules)
+    yield from _for_components()
+
+
+def _for_components() -> Iterator[Json]:
+    for name, rows in components.COMPONENTS.items():
+        yield _default("ClusterRole", name, rules=rules_of(rows))
+        user = SCHEDULER if name == components.VOLUME_SCHEDULER else name
+        yield _binding("ClusterRole", name, [_subject("User", user)])
+    for account, rows in components.CONTROLLERS.items():
+        name = f"system:controller:{account}"
+        yield _default("ClusterRole", name, rules=rules_of(rows))
+        yield _binding("ClusterRole", name, [_subject("ServiceAccount", account)])
+    users = [_subject("User", MANAGER), _subject("User", SCHEDULER)]
+    yield _binding(
+        "Role", _TRUST_READER, users, "system::extension-apiserver-authentication-reader"
+    )
+
+
+def _subject(kind: str, name: str) -> Json:
+    """A ServiceAccount is one of kube-system."""
+    place = {"namespace": TRUST_NAMESPACE} if kind == "ServiceAccount" else {"apiGroup": GROUP}
+    return {"kind": kind, "name": name, **place}
+
+
+def _binding(role_kind: str, role: str, subjects: list[Json], name: str = "") -> Json:
+    reference = {"apiGroup": GROUP, "kind": role_kind, "name": role}
+    return _default(f"{role_kind}Binding", name or role, roleRef=reference, subjects=subjects)
