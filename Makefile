@@ -2,7 +2,7 @@ PYTHON ?= python3
 D ?= .data
 BIN := .venv/bin
 
-.PHONY: run test lint bench churn stubs
+.PHONY: run test lint bench soak churn stubs
 
 run: .venv/runtime
 	exec $(BIN)/apiplane serve --data-dir "$(D)" $(ARGS)
@@ -18,6 +18,9 @@ lint: .venv/dev
 
 bench: .venv/dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: .venv/dev
+	$(BIN)/python -m tests.robustness.soak $(ARGS)
 
 churn: .venv/dev
 	$(BIN)/python -m tests.robustness.churn $(ARGS)

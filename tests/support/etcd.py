@@ -18,7 +18,8 @@ class Member(Service):
     """`url` is for --etcd-servers, `target` for gRPC, and `data_dir` holds its files."""
 
     def __init__(self, program, folder, name, peers, tls, flags):
-        self.target = f"127.0.0.1:{free_port()}"
+        self.port = free_port()
+        self.target = f"127.0.0.1:{self.port}"
         self.url = f"{'https' if tls else 'http'}://{self.target}"
         self.data_dir = folder / name
         self._tls = tls

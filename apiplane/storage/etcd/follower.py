@@ -68,8 +68,11 @@ class Follower:
                 self._gap = self._gap if isinstance(self._gap, Rollback) else gap
             except grpc.aio.AioRpcError as error:
                 self.abandon(member, problem_in(error))
-            except (Lost, TimeoutError, asyncio.InvalidStateError) as error:
-                self.abandon(member, str(error) or "its watch did not start")
+            except (TimeoutError, asyncio.InvalidStateError):
+                self.abandon(member, "its watch did not start")
+            except Lost as lost:
+                if not self._watch.cancelled():
+                    self.abandon(member, str(lost))
             finally:
                 self._disconnect()
 
@@ -223,6 +226,8 @@ class Follower:
         return response
 
     def _connect(self, member: Member, term: int) -> None:
+        if self._give_up_at < math.inf:
+            log.info("following etcd member %s", member.endpoint)
         if self._transaction is not None:
             self._transaction.cancel()
         self._member, self._term = member, term
