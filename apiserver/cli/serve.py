@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from apiplane.api.durations import duration
-from apiplane.logs import configure_logging
 from apiserver.cli.flags.authentication import (
     authentication_flags,
     authentication_settings,
@@ -37,6 +36,12 @@ def _extensions(context: click.Context, option: click.Parameter, values: list[st
     default="0s",
     help="How long to go on serving after SIGTERM, with /readyz failing.",
 )
+@click.option(
+    "--workers",
+    type=click.IntRange(1, 64),
+    default=1,
+    help="Replicas that share the port, each a process with its own cache.",
+)
 @deployment_flags
 @click.option(
     "--etcd-compaction-interval",
@@ -65,7 +70,6 @@ def serve(**flags: Any) -> None:
     """Run the API server."""
     from apiplane.process import run_until_stopped
 
-    configure_logging(flags["logging_format"], flags["verbosity"])
     run_until_stopped(lambda: _server(flags), _announce)
 
 
@@ -86,6 +90,8 @@ def _server(flags: dict[str, Any]) -> Any:
         event_ttl=flags["event_ttl"],
         extensions=flags["extensions"],
         shutdown_delay=flags["shutdown_delay_duration"],
+        workers=flags["workers"],
+        logging=(flags["logging_format"], flags["verbosity"]),
     )
     return running_server(settings)
 

@@ -27,12 +27,19 @@ _DRAIN_TIMEOUT = 15.0
 _BACKLOG = 4096
 
 
-def listen(address: str, port: int) -> socket.socket:
-    """Take a port. Do this first, so that a server that cannot have it touches nothing else."""
+def listen(address: str, port: int, *, shared: bool = False) -> socket.socket:
+    """Take a port. Do this first, so that a server that cannot have it touches nothing else.
+
+    Linux spreads new connections over the `shared` sockets of one port.
+    """
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
     try:
         return socket.create_server(
-            (address, port), family=family, backlog=_BACKLOG, dualstack_ipv6=address == "::"
+            (address, port),
+            family=family,
+            backlog=_BACKLOG,
+            reuse_port=shared,
+            dualstack_ipv6=address == "::",
         )
     except OSError as error:
         reason = (error.strerror or str(error)).partition(" (while")[0]
