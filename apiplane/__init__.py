@@ -54,6 +54,7 @@ if TYPE_CHECKING:
     from apiplane.sdk.marks import Atomic as Atomic
     from apiplane.sdk.marks import Column as Column
     from apiplane.sdk.marks import MergeKey as MergeKey
+    from apiplane.sdk.marks import ProtoField as ProtoField
     from apiplane.sdk.marks import Replicas as Replicas
     from apiplane.sdk.marks import ScaleSelector as ScaleSelector
     from apiplane.sdk.marks import Selectable as Selectable
@@ -104,7 +105,7 @@ _NAMES = {
     "apiplane.sdk.hooks": "Attempt Problem",
     "apiplane.sdk.kind": "Kind",
     "apiplane.sdk.logs": "Logs",
-    "apiplane.sdk.marks": "Atomic Column MergeKey Replicas ScaleSelector Selectable",
+    "apiplane.sdk.marks": "Atomic Column MergeKey ProtoField Replicas ScaleSelector Selectable",
     "apiplane.sdk.objects": "ITSELF",
     "apiplane.sdk.program": "run_controller",
     "apiplane.sdk.server": "Server",

@@ -46,7 +46,7 @@ def require_object(value: Any) -> Json:
 
 
 def decode_object(resource: Resource, request: Request) -> Json:
-    if request.media_type == PROTOBUF and not resource.typed:
+    if request.media_type == PROTOBUF and not (resource.typed or resource.protobuf):
         raise unsupported(request, (JSON, YAML))
     duplicates = duplicates_wanted(request)
     obj = load_body(request, duplicates, resource.kind)

@@ -115,6 +115,8 @@ class Resource:
     """
     strategic_merge: bool = False
     """Takes strategic merge patches, although it is not `typed`."""
+    protobuf: bool = False
+    """And likewise protobuf."""
     deprecation: str = ""
     """A warning for every request."""
 

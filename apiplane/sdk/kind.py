@@ -1,6 +1,7 @@
 """A kind that was added to a server: its versions, its store and its author's functions."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, TypeVar
 
 from apiplane.api.objects import decode
@@ -15,7 +16,7 @@ from apiplane.sdk.objects import Objects
 from apiplane.sdk.reconciler import Reconciler
 from apiplane.sdk.types import Object
 from apiplane.sdk.versions import Versions
-from apiplane.storage.contract import Storage
+from apiplane.storage.contract import EVERYTHING, Storage
 
 Other = TypeVar("Other", bound=Object)
 Default = Callable[[T], None]
@@ -95,6 +96,17 @@ class Kind(Handlers[T]):
         if not self.storage.can_watch:
             raise TypeError(f"a {role} hook needs a store that has `changes`")
 
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[int]:
+        """Gives the version at which the store was found."""
+        async with AsyncExitStack() as stack:
+            await self.storage.open()
+            stack.push_async_callback(self.storage.close)
+            for form in self._versions:
+                if form.messages:
+                    stack.enter_context(form.messages.offered())
+            yield (await self.storage.scan(EVERYTHING, limit=1)).version
+
     async def follow(self) -> None:
         """Call `reconcile` and `finalize` until cancelled."""
         if self._reconciler.reconcile or self._reconciler.finalize:
@@ -125,6 +137,7 @@ class Kind(Handlers[T]):
             conversion=self._versions,
             current_since=current_since,
             strategic_merge=True,
+            protobuf=form.messages is not None,
         )
 
     async def _load(self, request: Request, service: Service) -> T:

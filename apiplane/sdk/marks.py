@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from msgspec import Meta
 
+from apiplane.schema.protobuf.structural import NUMBER
+
 COLUMN, SELECTABLE, REPLICAS, SCALE_SELECTOR = "Column", "Selectable", "Replicas", "ScaleSelector"
 LIST_KEYS = "x-kubernetes-list-map-keys"
 
@@ -45,3 +47,8 @@ def Atomic() -> Meta:
     """Patches and applies replace this struct or map whole, and it has one owner."""
     keywords = {"x-kubernetes-map-type": "atomic", "x-kubernetes-patch-strategy": "replace"}
     return Meta(extra_json_schema=keywords)
+
+
+def ProtoField(number: int) -> Meta:
+    """The field's number, in a kind with `protobuf=True`. Never change or reuse one."""
+    return Meta(extra_json_schema={NUMBER: number})

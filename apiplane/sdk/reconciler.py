@@ -64,5 +64,5 @@ class Reconciler(Generic[T]):
         if self.finalize and self.finalizer in meta.get("finalizers", ()):
             await self.finalize(self._form.read(obj))
             with suppress(NotFound):
-                await remove_finalizer(collection, meta, self.finalizer)
+                await remove_finalizer(collection, obj, self.finalizer)
         return None

@@ -22,7 +22,7 @@ from apiplane.sdk.kind import Kind
 from apiplane.sdk.program import advertised_host
 from apiplane.sdk.registration import Registration, find_proxy
 from apiplane.sdk.routes import Routes
-from apiplane.storage.contract import EVERYTHING, Storage
+from apiplane.storage.contract import Storage
 from apiplane.transport.http.server import listen
 from apiplane.transport.proxy import Listener, Proxy
 
@@ -91,11 +91,7 @@ class Server:
     async def opened(self, *admissions: Admission) -> AsyncIterator[RestService]:
         """Opens the stores. Each kind's `objects` then work, with no main server, as in a test."""
         async with AsyncExitStack() as stack:
-            versions = []
-            for kind in self._kinds:
-                await kind.storage.open()
-                stack.push_async_callback(kind.storage.close)
-                versions.append((await kind.storage.scan(EVERYTHING, limit=1)).version)
+            versions = [await stack.enter_async_context(kind.opened()) for kind in self._kinds]
             service = RestService(self.catalog(versions), [*admissions, RunsHooks()])
             for kind in self._kinds:
                 kind.objects.connect(service)
@@ -114,6 +110,8 @@ class Server:
     ) -> AsyncIterator[Address]:
         """Enters once the main server serves the kinds. On leaving, they stay registered."""
         host = advertised_host(advertise_address or bind_address)
+        if transport != "http" and any(resource.protobuf for resource in self.catalog()):
+            raise SetupError("a kind with protobuf=True needs --transport http")
         # The port and the stores come first: a second copy fails on them, and moves nothing.
         async with AsyncExitStack() as stack:
             reserved = stack.enter_context(listen(bind_address, port))

@@ -60,6 +60,7 @@ class Names:
     namespaced: bool
     short_names: Sequence[str]
     categories: Sequence[str]
+    protobuf: bool
 
     def __post_init__(self) -> None:
         labels = (self.kind.lower(), self.version, self.plural, *self.short_names, *self.categories)
@@ -95,6 +96,7 @@ class _KindType(_StructType):
         namespaced: bool = True,
         short_names: Sequence[str] = (),
         categories: Sequence[str] = (),
+        protobuf: bool = False,
         **config: Any,
     ) -> Any:
         body["__names__"] = None
@@ -104,7 +106,7 @@ class _KindType(_StructType):
             kind = kind or name
             plural = plural or _plural(kind.lower())
             body["__names__"] = Names(
-                kind, group, version, plural, namespaced, short_names, categories
+                kind, group, version, plural, namespaced, short_names, categories, protobuf
             )
         return super().__new__(cls, name, bases, body, **config)
 
@@ -112,7 +114,7 @@ class _KindType(_StructType):
 class Object(Struct, metaclass=_KindType):
     """The base of a kind: `class Parrot(Object, group="zoo.example.com", version="v1")`.
 
-    Further keywords are `kind`, `plural`, `namespaced`, `short_names` and `categories`.
+    Further keywords are `kind`, `plural`, `namespaced`, `short_names`, `categories` and `protobuf`.
     """
 
     __names__: ClassVar[Names | None]

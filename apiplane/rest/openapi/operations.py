@@ -47,7 +47,7 @@ class Endpoint(NamedTuple):
     kind: Json
     component: str
     """Of what is sent and returned: the object, or for a list its list."""
-    typed: bool
+    protobuf: bool
     strategic_merge: bool = False
     watchable: bool = False
     returns_deleted: bool = False
@@ -60,8 +60,8 @@ def capitalized(word: str) -> str:
 def operation(endpoint: Endpoint, verb_name: str) -> Json:
     verb = VERBS[verb_name]
     watching = verb_name == "list" and endpoint.watchable
-    formats = [request.JSON, request.YAML, *([request.PROTOBUF] if endpoint.typed else [])]
-    if watching and endpoint.typed:
+    formats = [request.JSON, request.YAML, *([request.PROTOBUF] if endpoint.protobuf else [])]
+    if watching and endpoint.protobuf:
         formats += [f"{request.JSON};stream=watch", f"{request.PROTOBUF};stream=watch"]
     returns_object = verb.method != "delete" or (verb_name == "delete" and endpoint.returns_deleted)
     content = _content(formats, reference(endpoint.component if returns_object else STATUS))
@@ -120,7 +120,7 @@ def _described(endpoint: Endpoint, verb: Verb, content: Json) -> Json:
 
 
 def _body(endpoint: Endpoint, verb: Verb) -> Json | None:
-    formats = ["*/*"] if endpoint.typed else [request.JSON, request.YAML]
+    formats = ["*/*"] if endpoint.protobuf else [request.JSON, request.YAML]
     match verb.method:
         case "post" | "put":
             return {"content": _content(formats, reference(endpoint.component)), "required": True}

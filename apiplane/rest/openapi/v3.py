@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from apiplane.api.objects import Json, join_api_version
+from apiplane.api.objects import Json, encode, join_api_version
 from apiplane.rest.openapi import operations, parameters
 from apiplane.rest.openapi.operations import VERBS, Endpoint, capitalized
 from apiplane.rest.resource import Message, Resource
@@ -53,8 +53,8 @@ class _Document:
             target="Namespaced" * resource.namespaced + resource.kind,
             kind=group_version_kind(resource.api_version, resource.kind),
             component=_component_name(resource, resource.kind),
-            typed=resource.typed,
-            strategic_merge=resource.typed or resource.strategic_merge,
+            protobuf=resource.typed or resource.protobuf,
+            strategic_merge=resource.typed or _suits_strategic_merge(resource),
             watchable="watch" in resource.served_verbs,
             returns_deleted=resource.behavior.returns_deleted,
         )
@@ -149,6 +149,13 @@ class _Document:
             **_marks(resource, kind),
         }
         return name
+
+
+def _suits_strategic_merge(resource: Resource) -> bool:
+    """kubectl cannot work out such a patch inside a free-form field, and warns when it tries."""
+    if not resource.strategic_merge:
+        return False
+    return b'"x-kubernetes-preserve-unknown-fields"' not in encode(resource.schema.definitions()[0])
 
 
 def _marks(resource: Resource, kind: str) -> Json:

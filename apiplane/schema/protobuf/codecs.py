@@ -46,7 +46,7 @@ def list_codec(item: Codec) -> Codec:
     )
 
 
-def _wrapped(items: Codec) -> Codec:
+def wrapped(items: Codec) -> Codec:
     return Codec(
         Slot(Layout({1: items.slot})),
         lambda value: {"f1": items.write(value)},
@@ -56,7 +56,7 @@ def _wrapped(items: Codec) -> Codec:
 
 def map_codec(value: Codec) -> Codec:
     """On the wire, a map is a list of messages with a key and a value."""
-    slot, write, read = _wrapped(value) if value.slot.repeated else value
+    slot, write, read = wrapped(value) if value.slot.repeated else value
     return Codec(
         Slot(Layout({1: Slot("string"), 2: slot}), repeated=True),
         lambda mapping: [{"f1": key, "f2": write(item)} for key, item in mapping.items()],
@@ -99,7 +99,7 @@ class _Struct:
             if len(field.proto) > depth + 1:
                 embedded.setdefault(field.proto[depth], {})[name] = field
             elif field.proto:
-                codec = _wrapped(_codec(field.type)) if field.wrapped else _codec(field.type)
+                codec = wrapped(_codec(field.type)) if field.wrapped else _codec(field.type)
                 self._add(field.proto[depth], name, codec)
                 self._writers[name] = attribute(field.proto[depth]), codec.write
         for number, inner_fields in embedded.items():

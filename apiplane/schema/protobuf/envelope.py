@@ -12,6 +12,7 @@ from apiplane.schema.builtin import builtin_schema, table
 from apiplane.schema.protobuf.codecs import struct_codec
 from apiplane.schema.protobuf.layout import Layout, message_class
 from apiplane.schema.protobuf.scalars import Codec, message_of, text
+from apiplane.schema.protobuf.structural import offered_kinds
 
 MAGIC = b"k8s\0"
 _HEAVY_BYTES = 16 * 1024
@@ -29,9 +30,16 @@ def _watch_event() -> Any:
 
 
 @cache
-def _compiled(name: str) -> tuple[Any, Codec]:
-    codec = struct_codec(name)
-    return message_class(cast(Layout, codec.slot.type)), codec
+def _message_class(layout: Layout) -> Any:
+    return message_class(layout)
+
+
+def _compiled(api_version: str, kind: str) -> tuple[Any, Codec]:
+    codec = offered_kinds.get((api_version, kind)) or _builtin(_type_name(api_version, kind))
+    return _message_class(cast(Layout, codec.slot.type)), codec
+
+
+_builtin = cache(struct_codec)
 
 
 @cache
@@ -55,7 +63,7 @@ def encode(obj: Json, more: bytes = b"") -> bytes:
 
 
 def encode_fields(obj: Json) -> bytes:
-    message, codec = _compiled(_type_name(obj["apiVersion"], obj["kind"]))
+    message, codec = _compiled(obj["apiVersion"], obj["kind"])
     fields: bytes = message(**codec.write(obj)).SerializeToString()
     return fields
 
@@ -79,8 +87,7 @@ def decode(data: bytes, api_version: str = "", kind: str = "") -> Json:
     try:
         envelope = _envelope().FromString(data[len(MAGIC) :])
         api_version, kind = text(envelope.f1.f1) or api_version, text(envelope.f1.f2) or kind
-        name = _type_name(api_version, kind)
-        message, codec = _compiled(name)
+        message, codec = _compiled(api_version, kind)
         obj = {
             "kind": kind,
             "apiVersion": api_version,
@@ -90,8 +97,9 @@ def decode(data: bytes, api_version: str = "", kind: str = "") -> Json:
         raise BadRequest("the protobuf body is malformed, or nests over 100 levels deep") from None
     except OverflowError:
         raise BadRequest("the protobuf body has a time outside the years 1 to 9999") from None
-    # Go sends every field that is not a pointer, set or not.
-    builtin_schema(name).normalize(obj)
+    if (api_version, kind) not in offered_kinds:
+        # Go sends every field that is not a pointer, set or not.
+        builtin_schema(_type_name(api_version, kind)).normalize(obj)
     check_depth(obj, objects.encode(obj))
     return obj
 

@@ -26,12 +26,21 @@ class Form(NamedTuple):
 def negotiate(accept: str, request: Request) -> Form:
     if accept in (JSON, "", "*/*"):
         return Form()
-    typed = PROTOBUF in accept and (request.group, request.version) in _typed_group_versions()
+    typed = PROTOBUF in accept and _has_protobuf(request)
     form = _choose(accept[:_MAX_ACCEPT_LENGTH], request.verb, typed)
     if form is None:
         offered = ", ".join((JSON, YAML, PROTOBUF) if typed else (JSON, YAML))
         raise NotAcceptable(f"no form in the Accept header suits this request; we offer {offered}")
     return form
+
+
+def _has_protobuf(request: Request) -> bool:
+    if (request.group, request.version) in _typed_group_versions():
+        return True
+    from apiplane.schema.protobuf.structural import offered_resources
+
+    is_whole = request.subresource in ("", "status", "scale")
+    return is_whole and (request.api_version, request.resource) in offered_resources
 
 
 @lru_cache(1)
