@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 BUNDLED = {
     "runner": "aggregator.servers.runner.server:main",
     "timeseries": "aggregator.servers.timeseries.server:main",
+    "workloads": "apiserver.extensions.workloads:main",
 }
-"""Each is an `extension_command` that has the option --data-dir."""
+"""Each is a command that has the options --kubeconfig and --data-dir, and prints READY."""
 
 Chosen = Mapping[str, Sequence[str]]
 """Names, each with the flags that it is to be started with."""

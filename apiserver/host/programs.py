@@ -22,6 +22,7 @@ BUBBLEWRAP = Program("bwrap", "bubblewrap >=0.8")
 KUBECTL = Program("kubectl", "kubernetes-client ==1.34.3")
 KUBE_CONTROLLER_MANAGER = Program("kube-controller-manager", "kubernetes-server ==1.34.3")
 KUBE_APISERVER = Program("kube-apiserver", "kubernetes-server ==1.34.3")
+KUBE_CONTROLLER_MANAGER = Program("kube-controller-manager", KUBE_APISERVER.package)
 
 
 async def find_or_install(program: Program) -> Path:

@@ -1,0 +1,3 @@
+version: one
+teeth: 12
+extra: true
