@@ -86,6 +86,16 @@ def test_what_is_unsupported_is_explained_and_not_run(cluster):
     assert "hostPath" in cluster.event("Failed")
 
 
+def test_a_shell_with_stdin_waits_and_an_ephemeral_container_is_refused(cluster):
+    cluster.run("p", {"name": "c", "image": "none", "args": ["sh"], "stdin": True})
+    cluster.ready("p")
+    cluster.kubectl("debug", "p", "--image=none", "--profile=baseline", "--", "true")
+    pod = cluster.wait("p", lambda pod: "ephemeralContainerStatuses" in pod["status"])
+    (refused,) = pod["status"]["ephemeralContainerStatuses"]
+    assert refused["state"]["waiting"]["message"] in cluster.event("Failed")
+    assert (first_container(pod)["restartCount"], cluster.sh("p", "echo in")) == (0, "in\n")
+
+
 def test_variables_and_files_come_from_the_pod_and_the_objects_it_names(cluster):
     env = [
         {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},

@@ -98,6 +98,15 @@ async def test_a_link_in_a_mount_path_does_not_lead_to_the_host(shell, volume, t
     assert list(tmp_path.iterdir()) == [volume]
 
 
+@pytest.mark.parametrize(
+    "path", ["/a\0b", "/a" * 100_000, "/proc/new", "/dev/null/x"], ids=range(4)
+)
+async def test_an_impossible_path_is_refused(shell, volume, path):
+    with pytest.raises(SandboxError):
+        async with shell(mounts=[Mount(volume, path)]):
+            pass
+
+
 async def test_whatever_a_container_leaves_can_be_removed(shell, volume, tmp_path):
     (tmp_path / "kept").write_text("")
     async with shell(mounts=[Mount(volume, "/v")], directory="/v", user=(7, 8)) as sh:

@@ -57,7 +57,10 @@ class Execution:
                 if not command:
                     raise SandboxError(_NO_COMMAND)
                 container = await stack.enter_async_context(sandbox.container(layout))
-                streams = (NOWHERE, theirs.fileno(), theirs.fileno())
+                # Nobody can attach, but a shell that asks for input should wait rather than end.
+                waits = self.slot.spec.get("stdin") or self.slot.spec.get("tty")
+                stdin = pipe(stack)[0].fileno() if waits else NOWHERE
+                streams = (stdin, theirs.fileno(), theirs.fileno())
                 process = await stack.enter_async_context(container.start(command, streams))
             except (SandboxError, OSError) as error:
                 self._notify(Reason("Failed", f"Error: {error}"), True)

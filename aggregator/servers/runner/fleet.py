@@ -16,6 +16,8 @@ from apiplane import Client, Json
 
 log = logging.getLogger(__name__)
 
+_UID = "????????-????-????-????-????????????"
+
 
 class Fleet:
     def __init__(self, client: Client, node: Node, events: Events, folder: Path) -> None:
@@ -68,5 +70,5 @@ class Fleet:
 
     async def sweep(self, wanted: Container[str]) -> None:
         """Remove the folders of those that went while the runner was stopped."""
-        for folder in [path for path in self._folder.glob("*") if path.name not in wanted]:
+        for folder in [path for path in self._folder.glob(_UID) if path.name not in wanted]:
             await remove(folder)

@@ -8,7 +8,7 @@ from aggregator.servers.runner.fleet import Fleet
 from aggregator.servers.runner.placement import is_over
 from aggregator.servers.runner.sandboxes import Sandboxes
 from aggregator.servers.runner.sources import ADDRESS
-from aggregator.servers.runner.status import conditions
+from aggregator.servers.runner.status import conditions, refused_ephemeral
 from aggregator.servers.runner.supervisor import Supervisor
 from apiplane import Conflict, Informer, Json, NotFound, WorkQueue, dig, set_status
 
@@ -72,6 +72,7 @@ class Pods:
             pod,
             **status,
             conditions=conditions(supervisor.life, pod, time.time()),
+            ephemeralContainerStatuses=refused_ephemeral(pod["spec"]) or None,
             hostIP=ADDRESS,
             hostIPs=addresses,
             podIP=ADDRESS,

@@ -79,8 +79,8 @@ def main(
 ) -> Server:
     """Run Pods and Sandboxes as processes under bubblewrap. No image is pulled."""
     try:
-        (data_dir / "sandboxes").mkdir(0o700, parents=True, exist_ok=True)
-        data_dir.chmod(0o700)
+        for folder in (data_dir, data_dir / "sandboxes"):
+            folder.mkdir(0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise SetupError(f"cannot make {data_dir}: {error.strerror}") from None
     server = Server()
@@ -126,7 +126,8 @@ def main(
 
     @pods.logs
     async def pod_logs(pod: Json, logs: Logs) -> None:
-        await send_logs(runner.supervisor_of_pod(pod), logs)
+        if pod["spec"].get("nodeName"):
+            await send_logs(runner.supervisor_of_pod(pod), logs)
 
     @pods.exec
     async def pod_exec(pod: Json, session: Exec) -> int:

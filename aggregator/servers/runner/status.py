@@ -13,6 +13,9 @@ from aggregator.servers.runner.lifecycle import (
 from apiplane import Json, dig, find_condition, parse_timestamp, timestamp
 
 BACKING_OFF = "CrashLoopBackOff"
+NO_EPHEMERAL = Reason(
+    "CreateContainerConfigError", "the runner does not support ephemeral containers"
+)
 
 
 def describe(life: Lifecycle) -> Json:
@@ -79,6 +82,14 @@ def _container(life: Lifecycle, slot: Slot) -> Json:
         "started": slot.started,
         "ready": slot.succeeded if slot.role is Role.INIT else slot.ready,
     }
+
+
+def refused_ephemeral(spec: Json) -> list[Json]:
+    slots = (
+        Slot(each, Role.APP, "Never", obstacle=NO_EPHEMERAL)
+        for each in spec.get("ephemeralContainers", ())
+    )
+    return [_container(Lifecycle(spec), slot) for slot in slots]
 
 
 def _said(reason: Reason | None) -> Json:

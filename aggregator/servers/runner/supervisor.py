@@ -15,7 +15,7 @@ from aggregator.servers.runner.logs import Log
 from aggregator.servers.runner.sandbox.containers import Host, Sandbox
 from aggregator.servers.runner.sandbox.steps import SandboxError
 from aggregator.servers.runner.sources import ConfigError, Sources
-from aggregator.servers.runner.status import BACKING_OFF, describe, restore, waiting
+from aggregator.servers.runner.status import BACKING_OFF, NO_EPHEMERAL, describe, restore, waiting
 from apiplane import ApiError, Json, background, parse_timestamp, timestamp
 
 _REFRESH_SECONDS = 10
@@ -59,6 +59,8 @@ class Supervisor:
         return self._sources.pod
 
     def update(self, pod: Json) -> None:
+        if pod["spec"].get("ephemeralContainers") != self.pod["spec"].get("ephemeralContainers"):
+            self._notify(Reason("Failed", f"Error: {NO_EPHEMERAL.message}"), True)
         self._sources.pod = pod
         if "deletionTimestamp" in (meta := pod["metadata"]):
             self.stop(meta.get("deletionGracePeriodSeconds"))

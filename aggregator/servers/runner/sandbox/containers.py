@@ -30,6 +30,7 @@ _NOBODY = 65534
 OWNER = (os.getuid(), os.getgid()) if os.getuid() else (_NOBODY, _NOBODY)
 """Who a container's processes are on the host: never root."""
 
+_LONGEST_PATH = 1024
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _CONFINEMENT = (
     *("--unshare-pid", "--unshare-cgroup", "--as-pid-1", "--new-session", "--die-with-parent"),
@@ -131,8 +132,11 @@ class Sandbox:
     @asynccontextmanager
     async def container(self, layout: Layout) -> AsyncIterator["Container"]:
         """On leaving, every process in it is dead."""
+        needed = [layout.directory, *(mount.target for mount in layout.mounts)]
+        if any("\0" in path or len(path) > _LONGEST_PATH for path in needed):
+            raise SandboxError(f"a path has a NUL character, or more than {_LONGEST_PATH} others")
         mounts = sorted(layout.mounts, key=lambda mount: len(PurePosixPath(mount.target).parts))
-        plan = self.host.view.plan([layout.directory, *(mount.target for mount in mounts)])
+        plan = self.host.view.plan(needed)
         async with AsyncExitStack() as stack:
             init = await self._launch(stack, plan.options)
             async with step(
@@ -147,7 +151,7 @@ class Sandbox:
             ) as furnisher:
                 if code := await furnisher.wait():
                     raise SandboxError(f"mounting the volumes ended with code {code}")
-            yield Container(self, layout, init)
+            yield Container(self, layout, stack.enter_context(FileIO(init, closefd=False)))
 
     async def _launch(self, stack: AsyncExitStack, view: Sequence[str]) -> int:
         """Returns a handle of the container's first process."""
@@ -199,17 +203,21 @@ async def _end(init: int, bubblewrap: Step) -> None:
 class Container:
     sandbox: Sandbox
     layout: Layout
-    init: int
+    init: FileIO
+    """A handle of its first process. It is closed when the container ends."""
 
     def start(
         self,
         command: Sequence[str],
         streams: Streams = (NOWHERE, NOWHERE, NOWHERE),
         *,
-        terminal: bool = False,
+        terminal: bytes | None = None,
     ) -> AbstractAsyncContextManager[Step]:
-        """With `terminal`, the step's one descriptor is the terminal's master side."""
-        layout, namespaces = self.layout, self.sandbox.namespaces
+        """`terminal` is a `struct winsize`. The step's one descriptor is then the master side."""
+        if self.init.closed:
+            # The numbers of its descriptors may belong to another container by now.
+            raise SandboxError("the container has ended")
+        layout, namespaces, init = self.layout, self.sandbox.namespaces, self.init.fileno()
         usual = {
             "PATH": _PATH,
             "HOSTNAME": self.sandbox.hostname,
@@ -218,10 +226,10 @@ class Container:
         }
         return step(
             "run",
-            [*namespaces, self.init],
+            [*namespaces, init],
             streams,
             namespaces=namespaces,
-            init=self.init,
+            init=init,
             command=list(command),
             environment={**usual, **layout.environment},
             directory=layout.directory,

@@ -148,7 +148,7 @@ def run(
     environment: dict[str, str],
     directory: str,
     user: tuple[int, int],
-    terminal: bool,
+    terminal: bytes | None,
 ) -> None:
     """Run a command in the container and exit as it does. SIGTERM is passed on; SIGHUP kills it."""
     # A command could name /proc/self/exe, and so get hold of this interpreter's file, which the
@@ -169,7 +169,7 @@ def run(
     os.setsid()
     _prctl(_DEATH_SIGNAL, signal.SIGKILL)
     if terminal:
-        _take_terminal(reply)
+        _take_terminal(reply, terminal)
     os.umask(0o022)
     for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
         signal.signal(number, signal.SIG_DFL)
@@ -218,12 +218,13 @@ def _relay(child: int, signals: set[signal.Signals]) -> int:
             return code if code >= 0 else 128 - code
 
 
-def _take_terminal(reply: socket.socket) -> None:
+def _take_terminal(reply: socket.socket, size: bytes) -> None:
     master = os.open("/dev/pts/ptmx", os.O_RDWR | os.O_NOCTTY)
     fcntl.ioctl(master, _UNLOCK_TERMINAL, bytes(4))
     (number,) = struct.unpack("I", fcntl.ioctl(master, _TERMINAL_NUMBER, bytes(4)))
     slave = os.open(f"/dev/pts/{number}", os.O_RDWR)
     fcntl.ioctl(slave, termios.TIOCSCTTY, 0)
+    fcntl.ioctl(slave, termios.TIOCSWINSZ, size)
     for descriptor in range(3):
         os.dup2(slave, descriptor)
     socket.send_fds(reply, [b"\0"], [master])
@@ -241,9 +242,9 @@ def _main() -> None:
     try:
         steps[step](reply, **arguments)
     except (OSError, ValueError) as error:
-        text = str(error)
-        if isinstance(error, OSError):
-            text = f"{error.filename}: {error.strerror}" if error.filename else text
+        text = getattr(error, "strerror", None) or str(error)
+        if isinstance(error, OSError) and isinstance(error.filename, str):
+            text = f"{error.filename[:300]}: {text}"
         reply.sendall(text.encode(errors="replace")[:1000])
         os._exit(1)
 

@@ -15,6 +15,7 @@ from apiplane import Exec, background
 
 Send = Callable[[bytes], Awaitable[None]]
 
+_FIRST_SIZE_SECONDS = 0.25
 _LEFT_IN_A_PIPE = 32
 """In reads. It bounds the wait for a background process that goes on writing."""
 
@@ -22,7 +23,11 @@ _LEFT_IN_A_PIPE = 32
 async def attend(container: Container, session: Exec) -> int:
     """Run the session's command to its end. Cancelling kills it."""
     if session.tty:
-        async with container.start(session.command, terminal=True) as process:
+        size = _winsize(80, 24)
+        # Clients send a size at once, and a program may ask for it at once too.
+        with suppress(TimeoutError, StopAsyncIteration):
+            size = _winsize(*await asyncio.wait_for(anext(session.resizes), _FIRST_SIZE_SECONDS))
+        async with container.start(session.command, terminal=size) as process:
             (master,) = process.descriptors
             async with background(_resize(session, master), _type(session, master)):
                 return await relay(process, {master: session.stdout.send})
@@ -71,5 +76,8 @@ async def _feed(session: Exec, stdin: FileIO) -> None:
 
 async def _resize(session: Exec, master: int) -> None:
     async for width, height in session.resizes:
-        size = struct.pack("4H", *(max(0, min(n, 0xFFFF)) for n in (height, width)), 0, 0)
-        fcntl.ioctl(master, termios.TIOCSWINSZ, size)
+        fcntl.ioctl(master, termios.TIOCSWINSZ, _winsize(width, height))
+
+
+def _winsize(width: int, height: int) -> bytes:
+    return struct.pack("4H", *(max(0, min(side, 0xFFFF)) for side in (height, width)), 0, 0)

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,8 +54,11 @@ class View:
         targets = (Path(os.path.realpath(path)) for path in needed)
         missing = {path for path in targets if not os.path.exists(path)}
         rebuilt = {parent for path in self._hidden for parent in path.parents}
-        rebuilt |= {next(filter(os.path.exists, path.parents)) for path in missing}
-        rebuilt |= {parent for path in rebuilt for parent in path.parents}
+        rebuilt |= {
+            parent
+            for path in missing
+            for parent in takewhile(os.path.exists, reversed(path.parents))
+        }
         writable = [str(path) for path in self._shown if path in rebuilt and not path.is_symlink()]
         options = [word for path in writable for word in ("--tmpfs", path)]
         options += (word for path in self._shown for word in self._show(path, rebuilt))
