@@ -49,11 +49,18 @@ class ExecSession:
 
 @asynccontextmanager
 async def open_exec(
-    client: Client, path: str, command: Sequence[str], *, stdin: bool = False, tty: bool = False
+    client: Client,
+    path: str,
+    command: Sequence[str],
+    *,
+    stdin: bool = False,
+    tty: bool = False,
+    container: str | None = None,
 ) -> AsyncIterator[ExecSession]:
     """Leaving hangs up, which stops the command."""
     query: Query = {
         "command": command,
+        "container": container,
         "stdin": stdin,
         "stdout": True,
         "stderr": not tty,

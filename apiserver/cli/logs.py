@@ -15,10 +15,12 @@ _INTERRUPTED = 130
 @addresses_object
 @click.option("-f", "--follow", is_flag=True, help="Keep printing what is added.")
 @click.option("--tail", type=click.IntRange(0), help="Begin this many lines before the end.")
-def logs(follow: bool, tail: int | None, **where: Any) -> None:
+@click.option("-c", "--container", help="Which container, if the object has several.")
+def logs(follow: bool, tail: int | None, container: str | None, **where: Any) -> None:
     """Print the logs of an object of any kind that has them."""
+    query = {"follow": follow or None, "tailLines": tail, "container": container}
     try:
-        asyncio.run(_print(where, {"follow": follow or None, "tailLines": tail}))
+        asyncio.run(_print(where, query))
     except KeyboardInterrupt:
         raise SystemExit(_INTERRUPTED) from None
 

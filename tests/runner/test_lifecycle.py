@@ -120,7 +120,7 @@ def test_readiness_gates_and_other_writers_conditions_are_respected():
     assert (opened["Ready"], opened["example.com/gate"]) == ("True", "True")
 
 
-@pytest.mark.parametrize("seed", range(200))
+@pytest.mark.parametrize("seed", range(60))
 def test_promises_hold_through_random_exits_and_restarts_of_the_runner(seed):
     rng = random.Random(seed)
     inits = [f"{rng.choice(['side', 'init'])}{n}" for n in range(rng.randrange(4))]

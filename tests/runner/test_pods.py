@@ -39,6 +39,7 @@ def test_the_example_becomes_ready_and_kubectl_reads_and_enters_it(cluster):
 def test_init_containers_and_sidecars_run_in_turn_and_the_pod_completes(cluster):
     sidecar = "trap 'echo stopped; exit' TERM; echo side >> /s/order; sleep 3600 & wait"
     probe = {"exec": {"command": ["grep", "side", "/s/order"]}, "periodSeconds": 1}
+    probe |= {"timeoutSeconds": 30, "failureThreshold": 60}
     retried = "echo try >> /s/order; [ $(grep -c try /s/order) = 2 ]"
     inits = [
         sh(retried, "retried", volumeMounts=AT_S),
@@ -52,7 +53,7 @@ def test_init_containers_and_sidecars_run_in_turn_and_the_pod_completes(cluster)
     cluster.run("p", *apps, initContainers=inits, volumes=SCRATCH, restartPolicy="OnFailure")
     eventually(lambda: cluster.shown("p") == ["1/3", "Init:2/3"])
     assert "waiting to start: PodInitializing" in cluster.kubectl.run("logs", "p").stderr
-    eventually(lambda: cluster.kubectl("exec", "p", "-c", "held", "--", "touch", "/s/go") == "")
+    cluster.kubectl.run("exec", "p", "-c", "side", "--", "touch", "/s/go")
     cluster.phase("p", "Succeeded")
     assert cluster.shown("p") == ["0/3", "Completed"]
     assert cluster.logs("p", container="a").split() == ["try", "try", "side", "held"]

@@ -119,14 +119,16 @@ def test_users_make_sandboxes_of_their_own(cluster):
     marker = fresh_name()
     script = f"echo $(cat /d/note) $WHO; sleep 3600; : {marker}"
     spec = {
-        "initContainers": [{"name": "i", "command": ["sh", "-c", "echo hello > /d/note"]}],
+        "initContainers": [{"name": "i", "command": ["sh", "-c", "echo hello | tee /d/note"]}],
         "containers": [{"name": "c", "command": ["sh", "-c", script], "env": {"WHO": "$$"}}],
         "sharedDirs": ["/d"],
     }
     sandbox = cluster.create("Sandbox", "box", SANDBOXES, spec=spec)
     eventually(lambda: cluster.api.get(sandbox).ok().get("status", {}).get("phase") == "Running")
     eventually(lambda: apiplane("logs", "sandbox/box") == "hello $$\n")
+    assert apiplane("logs", "sandbox/box", "-c", "i") == "hello\n"
     assert apiplane("exec", "sandbox/box", "--", "hostname") == "box\n"
+    assert '"i" is not running' in apiplane("exec", "sandbox/box", "-c", "i", "--", "hostname")
     assert cluster.api.patch(sandbox, {"spec": {"sharedDirs": []}}).status == 422
     cluster.api.delete(sandbox).ok()
     eventually(lambda: not processes(marker))

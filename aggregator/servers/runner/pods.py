@@ -6,11 +6,12 @@ from functools import partial
 
 from aggregator.servers.runner.fleet import Fleet
 from aggregator.servers.runner.placement import is_over
+from aggregator.servers.runner.roster import Roster
 from aggregator.servers.runner.sandboxes import Sandboxes
 from aggregator.servers.runner.sources import ADDRESS
 from aggregator.servers.runner.status import conditions, refused_ephemeral
 from aggregator.servers.runner.supervisor import Supervisor
-from apiplane import Conflict, Informer, Json, NotFound, WorkQueue, dig, set_status
+from apiplane import Conflict, Informer, Json, NotFound, set_status
 
 _WORKERS = 8
 
@@ -19,24 +20,12 @@ class Pods:
     def __init__(
         self, informer: Informer, node_name: str, fleet: Fleet, sandboxes: Sandboxes
     ) -> None:
-        self._collection, self._node_name = informer.collection, node_name
+        self._collection = informer.collection
         self._fleet, self._sandboxes = fleet, sandboxes
-        self.bound: dict[str, Json] = {}
-        """By uid."""
-        self.queue: WorkQueue[str] = WorkQueue()
-        informer.subscribe(self._notice)
-
-    def _notice(self, before: Json | None, after: Json | None) -> None:
-        if dig(pod := after or before, "spec", "nodeName") == self._node_name:
-            uid = dig(pod, "metadata", "uid")
-            if after is None:
-                self.bound.pop(uid, None)
-            else:
-                self.bound[uid] = after
-            self.queue.add(uid)
+        self.bound = Roster(informer, lambda pod: pod["spec"].get("nodeName") == node_name)
 
     async def run(self) -> None:
-        await self.queue.run(self._sync, _WORKERS)
+        await self.bound.queue.run(self._sync, _WORKERS)
 
     async def _sync(self, uid: str) -> None:
         supervisor = self._fleet.supervisors.get(uid)
@@ -47,7 +36,7 @@ class Pods:
         if supervisor is None:
             # The runner's own record may be ahead of what the server was last told.
             status = await self._sandboxes.recorded(pod) or pod["status"]
-            supervisor = self._fleet.start(pod, status, partial(self.queue.add, uid))
+            supervisor = self._fleet.start(pod, status, partial(self.bound.queue.add, uid))
         supervisor.update(pod)
         if is_over(pod):
             supervisor.stop(None)

@@ -65,8 +65,8 @@ class Runner:
     async def _finish_reporting(self) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(_LAST_REPORT_SECONDS):
-                await self._sandboxes.queue.caught_up()
-                await self._pods.queue.caught_up()
+                await self._sandboxes.of_users.queue.caught_up()
+                await self._pods.bound.queue.caught_up()
 
     def supervisor_of(self, uid: str) -> Supervisor:
         if supervisor := self._fleet.supervisors.get(uid):

@@ -6,7 +6,8 @@ from functools import partial
 
 from aggregator.servers.runner.fleet import Fleet
 from aggregator.servers.runner.kinds import as_pod
-from apiplane import Collection, Informer, Json, NotFound, WorkQueue, dig, set_status
+from aggregator.servers.runner.roster import Roster
+from apiplane import Collection, Informer, Json, NotFound, dig, set_status
 
 _WORKERS = 4
 
@@ -19,28 +20,16 @@ def record_name(pod: Json) -> str:
 class Sandboxes:
     def __init__(self, informer: Informer, fleet: Fleet) -> None:
         self._informer, self._fleet = informer, fleet
-        self.of_users: dict[str, Json] = {}
-        """By uid."""
-        self.queue: WorkQueue[str] = WorkQueue()
-        informer.subscribe(self._notice)
-
-    def _notice(self, before: Json | None, after: Json | None) -> None:
-        if not dig(sandbox := after or before, "spec", "pod"):
-            uid = dig(sandbox, "metadata", "uid")
-            if after is None:
-                self.of_users.pop(uid, None)
-            else:
-                self.of_users[uid] = after
-            self.queue.add(uid)
+        self.of_users = Roster(informer, lambda sandbox: not sandbox["spec"].get("pod"))
 
     async def run(self) -> None:
-        await self.queue.run(self._sync, _WORKERS)
+        await self.of_users.queue.run(self._sync, _WORKERS)
 
     async def _sync(self, uid: str) -> None:
         if (sandbox := self.of_users.get(uid)) is None:
             return await self._fleet.discard(uid, None)
         supervisor = self._fleet.supervisors.get(uid) or self._fleet.start(
-            as_pod(sandbox), sandbox.get("status", {}), partial(self.queue.add, uid)
+            as_pod(sandbox), sandbox.get("status", {}), partial(self.of_users.queue.add, uid)
         )
         if "deletionTimestamp" in sandbox["metadata"]:
             supervisor.stop(None)
@@ -80,8 +69,9 @@ class Sandboxes:
             await set_status(collection, record, **status)
 
     async def forget(self, pod: Json) -> None:
-        if await self.recorded(pod):
-            await self._beside(pod).delete(record_name(pod))
+        with suppress(NotFound):
+            if (await self._beside(pod).get(name := record_name(pod)))["spec"].get("pod"):
+                await self._beside(pod).delete(name)
 
     async def sweep(self, pods: Iterable[Json]) -> None:
         """Remove the records of Pods that went while the runner was stopped."""
