@@ -11,6 +11,7 @@ from aggregator.availability import Availability, record
 from aggregator.backend import Backend, Discovery
 from aggregator.descriptions import Description, Descriptions
 from aggregator.link import CHECK_TIMEOUT, Link
+from apiplane.api import apiservice, delegation
 from apiplane.api.encoding import load_json
 from apiplane.api.errors import ApiError
 from apiplane.api.objects import Json, decode
@@ -44,6 +45,13 @@ class Extension:
         self._discovery: Discovery | None = None
         self._openapi_due = 0.0
         self.recall()
+
+    @property
+    def delegates_admission(self) -> bool:
+        """Others, such as those built on Kubernetes' library, call webhooks by themselves."""
+        annotation = partial(apiservice.annotation, self.service)
+        is_grpc = (annotation(apiservice.URL_ANNOTATION) or "").startswith("grpcs:")
+        return is_grpc or annotation(delegation.ANNOTATION) == delegation.DELEGATED
 
     def follow(self, service: Json) -> None:
         """Take a newer version of the APIService."""

@@ -1,10 +1,15 @@
 """Which headers cross the proxy. The caller's claims about who it is never do."""
 
+from collections.abc import Iterable
+from functools import lru_cache
+
 from aiohttp import hdrs
 from multidict import CIMultiDict, MultiMapping
 
-from apiplane.api.request import User
+from apiplane.api.request import Request, User
 from apiplane.transport.http import front_proxy
+
+TOKEN_PROTOCOL = "base64url.bearer.authorization.k8s.io."
 
 _HOP_BY_HOP = frozenset(
     {
@@ -19,9 +24,14 @@ _HOP_BY_HOP = frozenset(
         "upgrade",
     }
 )
-_NOT_THE_CALLERS = ("authorization", "content-length", "expect", "host")
+_NOT_THE_CALLERS = _HOP_BY_HOP | {
+    "authorization",
+    "content-length",
+    "expect",
+    "host",
+    "sec-websocket-protocol",
+}
 _IDENTITY_PREFIXES = (front_proxy.PREFIX.lower(), "impersonate-")
-TOKEN_PROTOCOL = "base64url.bearer.authorization.k8s.io."
 
 
 def listed(headers: MultiMapping[str], name: str) -> list[str]:
@@ -33,29 +43,59 @@ def wants_upgrade(headers: MultiMapping[str]) -> bool:
 
 
 def end_to_end(headers: MultiMapping[str]) -> CIMultiDict[str]:
-    dropped = _HOP_BY_HOP.union(map(str.lower, listed(headers, hdrs.CONNECTION)))
-    return CIMultiDict(pair for pair in headers.items() if pair[0].lower() not in dropped)
+    dropped = _HOP_BY_HOP
+    if hdrs.CONNECTION in headers:
+        dropped = dropped.union(map(str.lower, listed(headers, hdrs.CONNECTION)))
+    return CIMultiDict([pair for pair in headers.items() if pair[0].lower() not in dropped])
 
 
 def upgrading(headers: MultiMapping[str]) -> dict[str, str]:
     return {hdrs.CONNECTION: "Upgrade", hdrs.UPGRADE: headers.get(hdrs.UPGRADE, "")}
 
 
-def forwarded(headers: MultiMapping[str], user: User) -> CIMultiDict[str]:
-    sent = CIMultiDict(pair for pair in end_to_end(headers).items() if _may_pass(*pair))
-    protocols = listed(sent, hdrs.SEC_WEBSOCKET_PROTOCOL)
-    sent.popall(hdrs.SEC_WEBSOCKET_PROTOCOL, None)
-    if kept := [name for name in protocols if not name.startswith(TOKEN_PROTOCOL)]:
-        sent[hdrs.SEC_WEBSOCKET_PROTOCOL] = ", ".join(kept)
-    sent.extend(list(front_proxy.identity_headers(user)))
-    return sent
+def lines(headers: Iterable[tuple[str, str]]) -> str:
+    """A value with a control character is left out."""
+    return "".join(
+        [
+            f"{name}: {value}\r\n"
+            for name, value in headers
+            if value.replace("\t", " ").isprintable()
+        ]
+    )
 
 
-def _may_pass(name: str, value: str) -> bool:
+def forwarded(headers: MultiMapping[str]) -> str:
+    """Those of the caller's that the extension gets."""
+    given = end_to_end(headers) if hdrs.CONNECTION in headers else headers
+    sent = [pair for pair in given.items() if _may_pass(pair[0])]
+    if hdrs.SEC_WEBSOCKET_PROTOCOL in given:
+        offered = listed(given, hdrs.SEC_WEBSOCKET_PROTOCOL)
+        if kept := [name for name in offered if not name.startswith(TOKEN_PROTOCOL)]:
+            sent.append((hdrs.SEC_WEBSOCKET_PROTOCOL, ", ".join(kept)))
+    return lines(sent)
+
+
+def vouching(request: Request) -> str:
+    """What the proxy itself says of a request."""
+    user = request.user
+    said = _identity(user) if user.extra else _plain_identity(user.name, user.groups, user.uid)
+    if request.parent:
+        said += f"{front_proxy.PARENT_LENGTH}: {len(request.parent)}\r\n"
+    for phase in request.admission:
+        said += f"{front_proxy.ADMISSION}: {phase}\r\n"
+    return said
+
+
+def _identity(user: User) -> str:
+    return lines(front_proxy.identity_headers(user))
+
+
+@lru_cache(1024)
+def _plain_identity(name: str, groups: tuple[str, ...], uid: str) -> str:
+    return _identity(User(name, groups, uid))
+
+
+def _may_pass(name: str) -> bool:
     # WSGI servers and others read "_" in a name as "-".
     name = name.lower().replace("_", "-")
-    return (
-        name not in _NOT_THE_CALLERS
-        and not name.startswith(_IDENTITY_PREFIXES)
-        and value.replace("\t", " ").isprintable()
-    )
+    return name not in _NOT_THE_CALLERS and not name.startswith(_IDENTITY_PREFIXES)

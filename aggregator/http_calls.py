@@ -1,9 +1,9 @@
 """A Request made in this process as an HTTP call, and its answer as a Reply."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from typing import Literal
 from urllib.parse import quote, urlencode
 
-import aiohttp
 import msgspec
 
 from apiplane.api.encoding import MAX_BODY_BYTES
@@ -11,6 +11,7 @@ from apiplane.api.errors import ApiError, BadGateway
 from apiplane.api.objects import Json, decode
 from apiplane.api.replies import Document, Listing, WatchEvent
 from apiplane.api.request import JSON, Request, View
+from apiplane.client.discovery import api_path
 
 METHODS = {
     "get": "GET",
@@ -26,7 +27,7 @@ _LISTING_VERBS = ("list", "deletecollection")
 
 
 class _Event(msgspec.Struct):
-    type: str
+    type: Literal["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"]
     object: msgspec.Raw
 
 
@@ -34,16 +35,8 @@ def target_of(request: Request) -> str:
     scope = ("namespaces", request.namespace) if request.namespace else ()
     # Only the older form of a watch can name one object.
     watch = "watch" if request.verb == "watch" and request.name else ""
-    parts = (
-        "apis" if request.group else "api",
-        request.group,
-        request.version,
-        watch,
-        *scope,
-        request.resource,
-        request.name,
-    )
-    path = "".join(f"/{quote(part, safe='')}" for part in (*parts, request.subresource) if part)
+    parts = (watch, *scope, request.resource, request.name, request.subresource)
+    path = api_path(request.api_version) + "".join(f"/{quote(p, safe='')}" for p in parts if p)
     query: Json = msgspec.to_builtins(request.options)
     if request.verb == "watch":
         query["watch"] = True
@@ -70,12 +63,25 @@ def read_reply(request: Request, code: int, body: bytes) -> Document | Listing:
     return Listing(envelope, [bytes(item) for item in items or ()], name)
 
 
-async def read_events(content: aiohttp.StreamReader) -> AsyncGenerator[Sequence[WatchEvent], None]:
+async def read_events(
+    read: Callable[[], Awaitable[bytes]],
+) -> AsyncGenerator[Sequence[WatchEvent], None]:
+    pending = bytearray()
+    while chunk := await read():
+        pending += chunk
+        if b"\n" in chunk:
+            *lines, pending = pending.split(b"\n")
+            for event in map(_read_event, filter(bytearray.strip, lines)):
+                yield [event]
+        if len(pending) > 2 * MAX_BODY_BYTES:
+            raise BadGateway(f"the extension sent an event of over {2 * MAX_BODY_BYTES} bytes")
+
+
+def _read_event(line: bytearray) -> WatchEvent:
     try:
-        while line := await content.readline(max_line_length=2 * MAX_BODY_BYTES):
-            event = msgspec.json.decode(line, type=_Event)
-            if event.type == "ERROR":
-                raise ApiError.relayed(bytes(event.object))
-            yield [WatchEvent(event.type, bytes(event.object))]
-    except (msgspec.DecodeError, RecursionError, aiohttp.http.HttpProcessingError) as error:
+        event = msgspec.json.decode(line, type=_Event)
+    except (msgspec.DecodeError, RecursionError) as error:
         raise BadGateway(f"the extension sent an event that cannot be read: {error}") from None
+    if event.type == "ERROR":
+        raise ApiError.relayed(bytes(event.object))
+    return WatchEvent(event.type, bytes(event.object))

@@ -49,6 +49,7 @@ class Link:
         self.availability: Availability | None = None
         """None until the present addresses have been tried."""
         self.checked = asyncio.Event()
+        self.up = asyncio.Event()
         self.healthy: list[_Member] = []
         self._report = report
         self._members: dict[Endpoint, _Member] = {}
@@ -82,11 +83,18 @@ class Link:
         if now and not now.available and self.availability is PASSED:
             log.warning("%s is down: %s", self.name, now.message)
         self.availability = now
+        (self.up.set if self.healthy else self.up.clear)()
         if now is None:
             self.checked.clear()
         else:
             self.checked.set()
             self._to_report.set()
+
+    async def require_up(self) -> None:
+        await self.checked.wait()
+        if not self.healthy:
+            why = self.availability.message if self.availability else "it has moved"
+            raise NotSent(f"{self.name} is unavailable: {why}")
 
     async def serve(self, request: Request) -> Reply:
         return await self._forward(request, lambda backend: backend.serve(request))
@@ -109,10 +117,7 @@ class Link:
         self._in_flight += weight
         try:
             if not self.healthy:
-                await self.checked.wait()
-            if not self.healthy:
-                why = self.availability.message if self.availability else "it has moved"
-                raise NotSent(f"{self.name} is unavailable: {why}")
+                await self.require_up()
             self._turn += 1
             return await self.healthy[self._turn % len(self.healthy)].call(call, weight)
         finally:

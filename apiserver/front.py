@@ -32,9 +32,10 @@ class Front:
         http.authorized()
         with self._flow.admit(http, request):
             if request.resource:
-                if request.subresource in CONNECTING:
+                aggregation = self._plane.aggregation
+                if request.subresource in CONNECTING and not aggregation.admits_itself(request):
                     await admit_connection(self._plane.chain, request)
-                if extension := await self._plane.aggregation.route(request):
+                if extension := await aggregation.route(request):
                     return await extension.respond(http, request)
                 return await respond(http, request, self._plane)
             if self._metrics.serves(request):

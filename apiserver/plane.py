@@ -70,7 +70,9 @@ class Plane:
         catalog = with_token_requests(catalog, self.tokens, store.storage)
         runtimes = RuntimeClasses(store.storage("node.k8s.io", "runtimeclasses"))
         catalog = with_access_reviews(catalog, self.authorizer)
-        catalog = with_extension_kinds(catalog, store, credentials)
+        catalog = with_extension_kinds(
+            catalog, store, credentials, lambda: self.aggregation.admission
+        )
         security = PodSecurity(self._namespaces, store.storage("", "pods"))
         rights = [ImpliedRights(self.authorizer), Escalation(self.authorizer)]
         initializers = Initializers(
@@ -106,7 +108,9 @@ class Plane:
         self.client: Connection = local_client(self.rest)
         self.registry: Registry = Registry(store, self.rest, self.webhooks)
         self._naming = Naming(storage_of(store, DEFINITIONS), self.client)
-        self.aggregation = Aggregation(store, self.rest, credentials, services)
+        self.aggregation: Aggregation = Aggregation(
+            store, self.rest, credentials, services, self.chain
+        )
         self.gate = Gate(self.authorizer, self.aggregation)
         self.aggregated_roles = AggregatedRoles(store, self.rest, self.authorizer.grants.roles)
 

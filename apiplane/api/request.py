@@ -110,6 +110,8 @@ class Request:
     """Who really sent the request, if they act as `user`."""
     parent: bytes = b""
     """For a routed subresource, the object that it is of, which the main server has read."""
+    admission: tuple[str, ...] = ()
+    """The phases in which an extension must have the main server judge this write."""
 
     @property
     def api_version(self) -> str:

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from apiplane.api import names
 from apiplane.api.errors import ApiError, BadRequest
 from apiplane.api.objects import Json
-from apiplane.api.request import APPLY_PATCH, MERGE_PATCH
+from apiplane.api.request import APPLY_PATCH, JSON, MERGE_PATCH
 from apiplane.client.discovery import ApiResource, api_path
 from apiplane.client.session import Connection, Query, decode_reply
 
@@ -49,7 +49,12 @@ class Collection:
         return await self.client.request("GET", self.path(name, subresource))
 
     async def list(
-        self, *, labels: str | None = None, fields: str | None = None, query: Query | None = None
+        self,
+        *,
+        labels: str | None = None,
+        fields: str | None = None,
+        query: Query | None = None,
+        metadata_only: bool = False,
     ) -> Listing:
         """Every matching object, read in pages from one snapshot."""
         query = {
@@ -61,8 +66,9 @@ class Collection:
         # Items of built-in kinds come without these two fields.
         typed = {"apiVersion": self.resource.api_version, "kind": self.resource.kind}
         items: list[Json] = []
+        accept = _metadata_as("PartialObjectMetadataList") if metadata_only else ""
         while True:
-            page = await self.client.request("GET", self._path, query=query)
+            page = await self.client.request("GET", self._path, query=query, accept=accept)
             items += (typed | item for item in page.get("items") or ())
             query["continue"] = page["metadata"].get("continue")
             if not query["continue"]:
@@ -108,6 +114,7 @@ class Collection:
         labels: str | None = None,
         fields: str | None = None,
         query: Query | None = None,
+        metadata_only: bool = False,
     ) -> AsyncIterator[AsyncIterator[Event]]:
         """Events, bookmarks included, until the server ends the watch. An ERROR event is raised."""
         query = {
@@ -118,11 +125,17 @@ class Collection:
             "fieldSelector": fields,
             **(query or {}),
         }
+        accept = _metadata_as("PartialObjectMetadata") if metadata_only else ""
         async with (
-            self.client.stream(self._path, query) as chunks,
+            self.client.stream(self._path, query, accept) as chunks,
             contextlib.aclosing(_events(chunks)) as events,
         ):
             yield events
+
+
+def _metadata_as(kind: str) -> str:
+    """A server that does not offer it sends whole objects."""
+    return f"{JSON};as={kind};g=meta.k8s.io;v=v1,{JSON}"
 
 
 def _segment(text: str) -> str:

@@ -53,10 +53,11 @@ class Connection(Protocol):
         *,
         query: Query | None = None,
         content_type: str = ...,
+        accept: str = ...,
     ) -> Json: ...
 
     def stream(
-        self, path: str, query: Query | None = None
+        self, path: str, query: Query | None = None, accept: str = ...
     ) -> contextlib.AbstractAsyncContextManager[AsyncIterator[bytes]]: ...
 
 
@@ -93,22 +94,23 @@ class Client:
         *,
         query: Query | None = None,
         content_type: str = "application/json",
+        accept: str = "",
     ) -> Json:
         """Send a JSON value, or bytes as they are, and return the JSON reply."""
         with self._translated():
             async with await self._send(
-                method, path, body, query, content_type, self._timeout
+                method, path, body, query, content_type, accept, self._timeout
             ) as response:
                 data = await response.read()
         return decode_reply(data)
 
     @contextlib.asynccontextmanager
     async def stream(
-        self, path: str, query: Query | None = None
+        self, path: str, query: Query | None = None, accept: str = ""
     ) -> AsyncIterator[AsyncIterator[bytes]]:
         """The body of a successful GET as it arrives, with no time limit."""
         with self._translated():
-            response = await self._send("GET", path, None, query, "", _UNTIMED)
+            response = await self._send("GET", path, None, query, "", accept, _UNTIMED)
         async with response, contextlib.aclosing(self._chunks(response)) as chunks:
             yield chunks
 
@@ -146,10 +148,11 @@ class Client:
         body: Any,
         query: Query | None,
         content_type: str,
+        accept: str,
         timeout: aiohttp.ClientTimeout,
     ) -> aiohttp.ClientResponse:
         proof = await self._login.proof()
-        headers = proof.headers
+        headers = [*proof.headers, ("Accept", accept)] if accept else proof.headers
         if body is not None:
             headers = [*headers, ("Content-Type", content_type)]
             body = body if isinstance(body, bytes) else encode(body)

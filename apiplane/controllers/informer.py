@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from apiplane.api.errors import ApiError, Expired
 from apiplane.api.objects import Json, clone
-from apiplane.api.tasks import background
+from apiplane.api.tasks import background, paced
 from apiplane.client import Collection
 from apiplane.client.session import Query
 from apiplane.controllers.queue import WorkQueue
@@ -19,6 +19,7 @@ Subscriber = Callable[[Json | None, Json | None], object]
 
 _FIRST_DELAY = 0.05
 _LONGEST_DELAY = 10.0
+_POLL_EVERY = 5.0
 
 
 def key_of(obj: Json) -> Key:
@@ -27,7 +28,10 @@ def key_of(obj: Json) -> Key:
 
 
 class Informer:
-    """Lists, then watches, and lists again only when the server has forgotten its place."""
+    """Lists, then watches, and lists again only when the server has forgotten its place.
+
+    A resource whose verbs lack watch is listed every few seconds.
+    """
 
     def __init__(
         self,
@@ -36,13 +40,17 @@ class Informer:
         labels: str | None = None,
         fields: str | None = None,
         query: Query | None = None,
+        metadata_only: bool = False,
+        trim: Callable[[Json], Json] = lambda obj: obj,
     ) -> None:
+        """`trim` gives what to keep of each object: at least its name, namespace and uid."""
         self.collection = collection
         self.objects: dict[Key, Json] = {}
         """Shared by all readers, so copy an object before changing it."""
         self.synced = asyncio.Event()
         """Set once `objects` holds the first list."""
         self._query = {"labelSelector": labels, "fieldSelector": fields, **(query or {})}
+        self._metadata_only, self._trim = metadata_only, trim
         self._subscribers: list[Subscriber] = []
         self._version: str | None = None
 
@@ -66,6 +74,9 @@ class Informer:
                     self._version = None
                 log.warning("cannot follow %s: %s", self.collection.resource.plural, error)
                 delay = max(min(2 * delay, _LONGEST_DELAY), error.retry_after)
+            except Exception:
+                log.exception("following %s failed", self.collection.resource.plural)
+                self._version, delay = None, _LONGEST_DELAY
             await asyncio.sleep(delay)
 
     async def reconcile(
@@ -92,18 +103,25 @@ class Informer:
 
     async def _follow(self) -> None:
         if self._version is None:
-            listing = await self.collection.list(query=self._query)
-            listed = {key_of(obj): obj for obj in listing.items}
+            listing = await self.collection.list(
+                query=self._query, metadata_only=self._metadata_only
+            )
+            listed = {key_of(obj): obj for obj in await paced(self._trim, listing.items)}
             for key in self.objects.keys() - listed.keys():
                 self._change(key, None)
-            for key, obj in listed.items():
-                self._change(key, obj)
+            await paced(lambda entry: self._change(*entry), listed.items())
             self._version = listing.resource_version
             self.synced.set()
-        async with self.collection.watch(self._version, query=self._query) as events:
+        if (verbs := self.collection.resource.verbs) and "watch" not in verbs:
+            self._version = None
+            await asyncio.sleep(_POLL_EVERY)
+            return
+        async with self.collection.watch(
+            self._version, query=self._query, metadata_only=self._metadata_only
+        ) as events:
             async for kind, obj in events:
                 if kind != "BOOKMARK":
-                    self._change(key_of(obj), None if kind == "DELETED" else obj)
+                    self._change(key_of(obj), None if kind == "DELETED" else self._trim(obj))
                 self._version = obj["metadata"]["resourceVersion"]
 
     def _change(self, key: Key, after: Json | None) -> None:

@@ -6,12 +6,14 @@ from typing import Any
 import msgspec
 
 from apiplane.api import names
+from apiplane.api.delegation import CONVERT
 from apiplane.api.errors import ApiError, MethodNotAllowed, NotFound
 from apiplane.api.objects import Json, split_api_version
 from apiplane.api.replies import Reply, Service
 from apiplane.api.request import Request
 from apiplane.rest.published import Published
 from apiplane.rest.service import RestService
+from apiplane.sdk.delegation import convert
 from apiplane.sdk.handlers import Handlers, Target
 
 
@@ -47,7 +49,7 @@ class Extended(Handlers[Target]):
 
 
 class WithRoutes:
-    """Serves the requests that bring their object, and passes on the rest."""
+    """Serves what only the main server asks, routed calls and conversions. Passes on the rest."""
 
     def __init__(self, extended: Iterable[Extended[Any]], own: RestService) -> None:
         self._extended = {(each.group, each.plural): each for each in extended}
@@ -61,6 +63,8 @@ class WithRoutes:
         return [Published(*place, resources) for place, resources in entries.items()]
 
     async def serve(self, request: Request) -> Reply:
+        if request.subresource == CONVERT:
+            return await convert(self._own.catalog, request)
         if not request.parent:
             return await self._own.serve(request)
         extended = self._extended.get((request.group, request.resource))

@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from apiplane import pki
-from apiplane.api import apiservice
+from apiplane.api import apiservice, delegation
 from apiplane.api.apiservice import SERVER_NAME_ANNOTATION, URL_ANNOTATION, Address
 from apiplane.api.conditions import find_condition
 from apiplane.api.errors import AlreadyExists, ApiError, NotFound, SetupError
@@ -140,7 +140,11 @@ class Registration:
 
     async def route_here(self, issued: Issued) -> None:
         (identity,) = pki.hosts_of(issued.pair.cert_pem)
-        annotations = {URL_ANNOTATION: str(self._address), SERVER_NAME_ANNOTATION: identity}
+        annotations = {
+            URL_ANNOTATION: str(self._address),
+            SERVER_NAME_ANNOTATION: identity,
+            delegation.ANNOTATION: delegation.DELEGATED,
+        }
         bundle = base64.b64encode(issued.authority_pem).decode()
         spec = {"caBundle": bundle, "insecureSkipTLSVerify": None}
         for entry in self._published:

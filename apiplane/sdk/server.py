@@ -15,6 +15,7 @@ from apiplane.rest.catalog import Catalog
 from apiplane.rest.published import Published
 from apiplane.rest.service import RestService
 from apiplane.sdk import signatures, stock
+from apiplane.sdk.delegation import AsksMainServer
 from apiplane.sdk.extended import Extended, WithRoutes
 from apiplane.sdk.form import T
 from apiplane.sdk.hooks import RunsHooks

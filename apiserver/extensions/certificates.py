@@ -6,15 +6,14 @@ from datetime import timedelta
 from functools import partial
 
 from apiplane import pki
-from apiplane.api import apiservice, causes, subresource_route
-from apiplane.api.apiservice import CERTIFICATE_SUBRESOURCE, MAX_CERTIFICATE_SECONDS
+from apiplane.api import apiservice, causes
+from apiplane.api.apiservice import MAX_CERTIFICATE_SECONDS
 from apiplane.api.errors import BadRequest, Invalid, Subject
 from apiplane.api.objects import Json, decode, encode
 from apiplane.api.replies import Document, Reply
 from apiplane.api.request import Request, View
 from apiplane.api.tasks import weighed
 from apiplane.rest.bodies import load_body
-from apiplane.rest.catalog import Catalog
 from apiplane.rest.resource import Subresource
 from apiplane.rest.service import RestService
 from apiplane.schema.builtin import schema_of
@@ -22,15 +21,8 @@ from apiplane.schema.builtin import schema_of
 _GROUP, _VERSION, _KIND = "certificates.k8s.io", "v1", "CertificateSigningRequest"
 
 
-def with_certificates(catalog: Catalog, authority: pki.Authority) -> Catalog:
-    certified = [(kind.GROUP, kind.PLURAL) for kind in (apiservice, subresource_route)]
-    issuing = Subresource(("create",), partial(_issue, authority), (_GROUP, _VERSION, _KIND))
-    return catalog.with_resources(
-        replace(each, subresources={CERTIFICATE_SUBRESOURCE: issuing})
-        if (each.group, each.plural) in certified
-        else each
-        for each in catalog
-    )
+def certificates(authority: pki.Authority) -> Subresource:
+    return Subresource(("create",), partial(_issue, authority), (_GROUP, _VERSION, _KIND))
 
 
 async def _issue(authority: pki.Authority, request: Request, rest: RestService) -> Reply:

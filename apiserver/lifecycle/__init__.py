@@ -8,10 +8,13 @@ import asyncio
 from apiplane.controllers.election import Election
 from apiserver.lifecycle.definitions import DefinitionCleaner
 from apiserver.lifecycle.events import expire_events
+from apiserver.lifecycle.extension_content import ExtensionContent
 from apiserver.lifecycle.garbage import GarbageCollector
 from apiserver.lifecycle.initialization import FailureCleaner
 from apiserver.lifecycle.inventory import Inventory
+from apiserver.lifecycle.mirrors import Mirrors
 from apiserver.lifecycle.namespaces import NamespaceCleaner
+from apiserver.lifecycle.orphans import Orphans
 from apiserver.lifecycle.policies import PolicyStatus
 from apiserver.lifecycle.quotas import QuotaReporter
 from apiserver.plane import Plane
@@ -25,9 +28,15 @@ class Lifecycle:
         self._plane = plane
         self._event_ttl = event_ttl
         self._inventory = inventory = Inventory(plane.registry.maintenance)
+        mirrors = Mirrors(plane.aggregation)
+        orphans = Orphans(plane.store, inventory, mirrors)
+        extension_content = ExtensionContent(plane.store, inventory, mirrors)
         self._controllers = (
-            GarbageCollector(plane.store, inventory),
-            NamespaceCleaner(plane.store, inventory),
+            mirrors,
+            orphans,
+            extension_content,
+            GarbageCollector(plane.store, inventory, mirrors, orphans),
+            NamespaceCleaner(plane.store, inventory, extension_content),
             DefinitionCleaner(plane.store, inventory),
             FailureCleaner(plane.store, inventory),
             QuotaReporter(plane.store, inventory, plane.ledger),

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Generic
 
 from apiplane.api.errors import NotFound
-from apiplane.api.tasks import background, paced
+from apiplane.api.tasks import paced
 from apiplane.controllers.queue import Item, WorkQueue
 from apiplane.storage.cache import CachedStorage
 from apiplane.storage.contract import Change
@@ -26,7 +26,8 @@ class Controller(ABC, Generic[Item]):
     def __init__(self, store: EtcdStore, inventory: Inventory) -> None:
         self.store = store
         self.inventory = inventory
-        self._queue: WorkQueue[Item] | None = None
+        self._tasks: asyncio.TaskGroup | None = None
+        self._queues: dict[str, WorkQueue[Item]] = {}
         store.subscribe(self.observe)
 
     @abstractmethod
@@ -41,19 +42,27 @@ class Controller(ABC, Generic[Item]):
     async def reconcile(self, item: Item) -> None:
         """Called when the cache is current. Raising tries again later."""
 
+    def lane(self, item: Item) -> str:
+        """Names the extensions that the item may wait for. Each lane has workers of its own."""
+        return ""
+
     def enqueue(self, item: Item, delay: float = 0) -> None:
-        if self._queue is not None:
-            self._queue.add(item, delay)
+        if self._tasks is None:
+            return
+        if (lane := self.lane(item)) not in self._queues:
+            self._queues[lane] = WorkQueue()
+            self._tasks.create_task(self._queues[lane].run(self._handle, self.workers))
+        self._queues[lane].add(item, delay)
 
     async def run(self) -> None:
-        self._queue = WorkQueue()
-        try:
-            async with background(self._queue.run(self._handle, self.workers)):
+        async with asyncio.TaskGroup() as tasks:
+            self._tasks, self._queues = tasks, {}
+            try:
                 while True:
                     await paced(self.enqueue, list(self.backlog()))
                     await asyncio.sleep(_RESYNC_INTERVAL)
-        finally:
-            self._queue = None
+            finally:
+                self._tasks = None
 
     async def _handle(self, item: Item) -> None:
         await self.store.fence.wait()

@@ -17,7 +17,7 @@ from apiplane.storage.contract import Storage
 from apiplane.storage.record import Record
 from apiserver.local import local_client
 
-_MANAGER = "kube-controller-manager"
+MANAGER = "kube-controller-manager"
 
 
 class _WithMetadata(msgspec.Struct, gc=False):
@@ -50,7 +50,7 @@ class Kind(NamedTuple):
 class Inventory:
     def __init__(self, service: RestService) -> None:
         self._service = service
-        self._client = local_client(service, _MANAGER)
+        self._client = local_client(service, MANAGER)
         self._catalog: Catalog | None = None
         self._by_storage: dict[Storage, Kind] = {}
         self._by_name: dict[tuple[str, str], Kind] = {}

@@ -1,6 +1,5 @@
 """Empties a deleted namespace, says what is in the way, and then lets it go."""
 
-from collections import Counter
 from collections.abc import Iterable
 
 from apiplane.api.conditions import set_condition
@@ -13,6 +12,7 @@ from apiplane.storage.etcd import EtcdStore
 from apiplane.storage.record import Key
 from apiserver.kinds.core.namespaces import CONTENT_FINALIZER
 from apiserver.lifecycle.controller import Controller
+from apiserver.lifecycle.extension_content import IN_THE_BACKGROUND, ExtensionContent, Remains
 from apiserver.lifecycle.inventory import Inventory, is_deleted, metadata_of
 from apiserver.local import NAMESPACES, storage_of
 
@@ -21,7 +21,9 @@ _GATHER_DELAY = 0.05
 
 
 class NamespaceCleaner(Controller[str]):
-    def __init__(self, store: EtcdStore, inventory: Inventory) -> None:
+    def __init__(self, store: EtcdStore, inventory: Inventory, elsewhere: ExtensionContent) -> None:
+        self._elsewhere = elsewhere
+        elsewhere.on_news = self._hear
         self._storage = storage_of(store, NAMESPACES)
         self._namespaces = inventory.collection(NAMESPACES)
         self._terminating: set[str] = set()
@@ -38,6 +40,10 @@ class NamespaceCleaner(Controller[str]):
                 self._terminating.add(name)
                 self.enqueue(name)
 
+    def _hear(self, namespace: str) -> None:
+        if namespace in self._terminating:
+            self.enqueue(namespace, _GATHER_DELAY)
+
     def backlog(self) -> Iterable[str]:
         return self._terminating
 
@@ -45,23 +51,21 @@ class NamespaceCleaner(Controller[str]):
         if not (namespace := self._held(item)):
             return
         failures = await self._delete_content(item)
+        remains = self._elsewhere.remains(item)
+        remains.failures += failures
         # Each create compares its namespace, so nothing can have joined since the fence.
-        remaining = {
-            str(kind): records
-            for kind in self.inventory.kinds()
-            if (records := kind.storage.peek_all(Scope(item)))
-        }
-        if not remaining:
+        for kind in list(self.inventory.kinds()):
+            records = kind.storage.peek_all(Scope(item))
+            remains.add(kind, await paced(lambda r: metadata_of(r).get("finalizers", ()), records))
+        if not remains.kinds and self._elsewhere.is_loading:
+            self.enqueue(item, _GATHER_DELAY)
+            return
+        if not remains.kinds:
             namespace["spec"]["finalizers"].remove(CONTENT_FINALIZER)
             await self._namespaces.update(namespace, "finalize")
             return
-        left = (record for found in remaining.values() for record in found)
-        held = await paced(lambda record: metadata_of(record).get("finalizers", ()), left)
-        finalizers = Counter(name for names in held for name in names)
         reported = clone(namespace)
-        _report(
-            reported, failures, {kind: len(found) for kind, found in remaining.items()}, finalizers
-        )
+        _report(reported, remains)
         if reported != namespace:
             await self._namespaces.update(reported, "status")
         if failures:
@@ -81,18 +85,17 @@ class NamespaceCleaner(Controller[str]):
             if not all(map(is_deleted, kind.storage.peek_all(Scope(name)))):
                 try:
                     collection = self.inventory.collection(kind.resource, name)
-                    await collection.delete_all({"propagationPolicy": "Background"})
+                    await collection.delete_all(IN_THE_BACKGROUND)
                 except ApiError as error:
                     failures.append(f"{kind}: {error}")
         return failures
 
 
-def _report(
-    namespace: Json, failures: list[str], counts: dict[str, int], finalizers: Counter[str]
-) -> None:
-    kinds = [f"{kind} has {count} resource instances" for kind, count in sorted(counts.items())]
+def _report(namespace: Json, remains: Remains) -> None:
+    failures, kinds = sorted(remains.failures), sorted(remains.kinds)
     holders = [
-        f"{name} in {count} resource instances" for name, count in sorted(finalizers.items())
+        f"{name} in {count} resource instances"
+        for name, count in sorted(remains.finalizers.items())
     ]
     for kind, trouble, fine, details in (
         ("NamespaceDeletionContentFailure", "ContentDeletionFailed", "ContentDeleted", failures),

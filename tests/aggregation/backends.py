@@ -95,7 +95,7 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self.answer(*backend.documents.get(self.path, [404]))
 
-    do_PUT = do_GET
+    do_DELETE = do_HEAD = do_POST = do_PUT = do_GET
 
     def log_message(self, *arguments):
         pass

@@ -22,6 +22,7 @@ ROOTS = sorted(
     }
 )
 ON_ONE_SIDE = (
+    "apiservices/admission",
     "apiservices/certificate",
     "componentstatuses",
     "nodes/proxy",

@@ -72,6 +72,7 @@ def call_message(request: Request) -> pb.Call:
         view=_VIEWS[request.view],
         include_object=request.options.include_object,
         parent=request.parent,
+        admission=request.admission,
     )
 
 
@@ -168,6 +169,7 @@ def read_call(verb: str, call: pb.Call, **options: Any) -> Request:
         user=User(call.user.name, tuple(call.user.groups), call.user.uid, extra),
         user_agent=call.user_agent,
         parent=call.parent,
+        admission=tuple(call.admission),
     )
 
 

@@ -16,7 +16,7 @@ from apiplane.files import load_key_pair
 from apiplane.pki import KeyPair
 from apiplane.rest.documents import Documents
 from apiplane.rest.published import Published
-from apiplane.transport.http.front_proxy import PARENT_LENGTH, read_identity
+from apiplane.transport.http.front_proxy import ADMISSION, PARENT_LENGTH, read_identity
 from apiplane.transport.http.responses import respond, respond_with_document
 from apiplane.transport.http.server import HttpServer
 from apiplane.transport.proxy import NOT_THE_PROXY, Proxy
@@ -54,6 +54,7 @@ class HttpListener:
             raise Unauthorized(NOT_THE_PROXY)
         request.user = read_identity(http.headers)
         work_for(request.user.name)
+        request.admission = tuple(http.headers.getall(ADMISSION, ()))
         if (length := http.headers.get(PARENT_LENGTH, "")).isdecimal():
             return await respond(http, request, _AfterParent(int(length[:10]), self._service))
         if request.resource:

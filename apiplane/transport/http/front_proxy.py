@@ -12,6 +12,8 @@ PREFIX = "X-Remote-"
 USER, UID, GROUP, EXTRA = (PREFIX + name for name in ("User", "Uid", "Group", "Extra-"))
 PARENT_LENGTH = f"{PREFIX}Parent-Length"
 """Through a SubresourceRoute, the body opens with this many bytes of the object, as JSON."""
+ADMISSION = f"{PREFIX}Admission"
+"""Once for each of `Request.admission`."""
 _PLAIN = frozenset(b"abcdefghijklmnopqrstuvwxyz0123456789-.")
 
 

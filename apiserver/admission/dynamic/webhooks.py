@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from apiplane.api.causes import Cause
 from apiplane.api.errors import ApiError, Forbidden
-from apiplane.api.objects import Json, clone, dig, encode, same
+from apiplane.api.objects import Json, clone, encode, same
 from apiplane.api.tasks import weighed
 from apiplane.patch.json_patch import apply_json_patch
+from apiplane.rest.reviewed import untimed
 from apiplane.storage.contract import Storage
 from apiserver.admission.dynamic import reviews
 from apiserver.admission.dynamic.matching import Criteria
@@ -163,7 +164,7 @@ class Webhooks:
     ) -> reviews.Response:
         """A write that is planned again gets the earlier answer, if the question is the same."""
         obj, old = await request.objects(form)
-        gist = hashlib.sha256(encode([form, _untimed(obj), _untimed(old)])).digest()
+        gist = hashlib.sha256(encode([form, untimed(obj), untimed(old)])).digest()
         asked, outcome = request.answers.get((hook, place), (None, None))
         if asked != gist:
             question = request.describe(form) | {"object": obj, "oldObject": old}
@@ -187,14 +188,6 @@ def _timeout(hook: Webhook, deadline: float) -> float:
     if hook.fails_open:
         return max(min(timeout, (deadline - time.monotonic()) / 2), 0.001)
     return timeout
-
-
-def _untimed(obj: Json | None) -> Json | None:
-    """Without the times in managedFields, which each attempt sets anew."""
-    if obj is None or not (owners := dig(obj, "metadata", "managedFields")):
-        return obj
-    untimed = [entry | {"time": None} for entry in owners]
-    return obj | {"metadata": obj["metadata"] | {"managedFields": untimed}}
 
 
 def _patched(

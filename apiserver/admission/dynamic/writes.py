@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
-from apiplane.api.objects import Json, copy_fields, dig
-from apiplane.patch.entries import parse_entries
-from apiplane.rest import bodies, scale
+from apiplane.api.objects import Json
+from apiplane.rest import bodies, reviewed
 from apiplane.rest.behavior import Admission, Write
 from apiplane.rest.deletes import read_delete_options
 from apiplane.rest.resource import Resource
@@ -76,14 +75,11 @@ class DynamicAdmission(Admission):
         write.along.append(self._configuration.unchanged)
         if (found := self._candidates(write)) is None or not found.mutating:
             return
-        if call.verb == "create" and not call.subresource and write.obj:
-            copy_fields({}, write.obj["metadata"], ("uid", "creationTimestamp"))
         request = self._request(write, mutating=True)
         proposed = request.obj
         await self._chain.mutate(request, None if write.scale else partial(self._replay, write))
         if request.obj is not proposed and request.obj and proposed:
-            _check_mutated(write, request.obj, proposed)
-            write.obj = _whole(write, request.obj)
+            reviewed.adopt(write, request.obj, proposed)
 
     async def validate(self, write: Write) -> None:
         if (found := self._candidates(write)) and (found.policies or found.validating):
@@ -96,10 +92,7 @@ class DynamicAdmission(Admission):
         )
 
     def _request(self, write: Write, *, mutating: bool) -> AdmissionRequest:
-        call, obj, old = write.request, write.obj, write.old
-        if write.scale and (paths := write.resource.scale) and obj and old:
-            obj = write.scale if mutating else scale.scale_of(paths, obj)
-            old = scale.scale_of(paths, old, with_owners=mutating)
+        call, (obj, old) = write.request, reviewed.shown(write, mutating=mutating)
         return AdmissionRequest(
             call,
             _operation(write),
@@ -120,25 +113,3 @@ class DynamicAdmission(Admission):
 
 def _operation(write: Write) -> str:
     return DELETE if write.obj is None else CREATE if write.old is None else UPDATE
-
-
-def _check_mutated(write: Write, obj: Json, proposed: Json) -> None:
-    call = write.request
-    # Validation refuses a stored object's change of name, and says that it is immutable.
-    is_validated = write.old is not None and write.scale is None
-    bodies.place(write.resource, replace(call, name="") if is_validated else call, obj)
-    # A webhook that does not know this field drops it when it encodes the object again.
-    copy_fields(proposed["metadata"], obj["metadata"], ["initializers"])
-    owners = dig(obj, "metadata", "managedFields")
-    if owners and owners != dig(proposed, "metadata", "managedFields"):
-        if entries := parse_entries(owners):
-            obj["metadata"]["managedFields"] = entries
-        else:
-            copy_fields(proposed["metadata"], obj["metadata"], ["managedFields"])
-            call.warnings.append("a webhook left invalid managedFields, which were put back")
-
-
-def _whole(write: Write, admitted: Json) -> Json:
-    if write.scale and (paths := write.resource.scale) and write.old:
-        return scale.scaled(write.resource, paths, write.old, admitted)
-    return admitted

@@ -298,6 +298,7 @@ class Call(_message.Message):
     VIEW_FIELD_NUMBER: _builtins.int
     INCLUDE_OBJECT_FIELD_NUMBER: _builtins.int
     PARENT_FIELD_NUMBER: _builtins.int
+    ADMISSION_FIELD_NUMBER: _builtins.int
     group: _builtins.str
     version: _builtins.str
     resource: _builtins.str
@@ -320,6 +321,12 @@ class Call(_message.Message):
     def parameters(self) -> _containers.RepeatedCompositeFieldContainer[Global___Parameter]:
         """The whole query, in order, for subresources that have options of their own."""
 
+    @_builtins.property
+    def admission(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """"mutate", "validate", both or neither: when to have the main server's webhooks and policies
+        judge this write, as admission.md says. An extension that ignores it is not covered by them.
+        """
+
     def __init__(
         self,
         *,
@@ -335,10 +342,11 @@ class Call(_message.Message):
         view: Global___View.ValueType = ...,
         include_object: _builtins.str = ...,
         parent: _builtins.bytes = ...,
+        admission: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["user", b"user"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group", "include_object", b"include_object", "name", b"name", "namespace", b"namespace", "parameters", b"parameters", "parent", b"parent", "resource", b"resource", "subresource", b"subresource", "user", b"user", "user_agent", b"user_agent", "version", b"version", "view", b"view"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["admission", b"admission", "group", b"group", "include_object", b"include_object", "name", b"name", "namespace", b"namespace", "parameters", b"parameters", "parent", b"parent", "resource", b"resource", "subresource", b"subresource", "user", b"user", "user_agent", b"user_agent", "version", b"version", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
