@@ -116,7 +116,9 @@ class Server:
         # The port and the stores come first: a second copy fails on them, and moves nothing.
         async with AsyncExitStack() as stack:
             reserved = stack.enter_context(listen(bind_address, port))
-            service = await stack.enter_async_context(self._prepared(client))
+            service = await stack.enter_async_context(
+                self._prepared(client, AsksMainServer(client))
+            )
             published = service.catalog.published
             routed = WithRoutes(self.extended, service)
             described = (*published, *routed.published())
