@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from pathlib import Path
@@ -116,7 +116,7 @@ def extension_command(build: Callable[..., Server]) -> click.Command:
 async def _unregister(config: Kubeconfig, server: Server) -> None:
     async with Client(config, agent=AGENT) as client:
         routes = Routes(client, server.extended)
-        removers = {
+        removers: dict[str, Callable[[str], Awaitable[bool]]] = {
             **dict.fromkeys(routes.specs, routes.remove),
             **dict.fromkeys(map(name_of, server.catalog().published), partial(unregister, client)),
         }

@@ -45,12 +45,6 @@ class Form(Generic[T]):
         except msgspec.ValidationError as error:
             raise Invalid.of(self.subject(obj), [cause_of(error)]) from None
 
-    def read_if_fit(self, obj: Json | None) -> T | None:
-        try:
-            return None if obj is None else self.read(obj)
-        except Invalid:
-            return None
-
     def write(self, typed: T) -> Json:
         if not isinstance(typed, self.cls):
             raise TypeError(f"expected a {self.cls.__name__}, not {type(typed).__name__}")

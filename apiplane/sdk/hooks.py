@@ -31,7 +31,7 @@ class Attempt(Generic[T]):
     obj: T | None
     """None for a DELETE."""
     old: T | None
-    """None for a creation."""
+    """None for a creation, and for an object that no longer fits its class."""
     user: User
     subresource: str
     dry_run: bool
@@ -72,38 +72,42 @@ class Hooks(Generic[T]):
         for default in self.defaults:
             default(typed)
 
-    async def check(self, write: Write, form: Form[Any]) -> None:
+    async def check(self, write: Write) -> None:
         """So whatever is stored can be handed to a handler."""
+        # An object from before its class or its rules changed must still be able to go.
+        leaving = write.obj is None or "deletionTimestamp" in write.obj["metadata"]
         obj = None
-        if write.obj is not None:
-            try:
-                obj = self._read(write.obj, form)
-            except Invalid:
-                # An object from before its class changed must still be able to lose a finalizer.
-                if write.old is None or not same(_content(write.obj), _content(write.old)):
-                    raise
-                return
+        try:
+            if write.obj is not None:
+                obj = self._read(write.obj)
+        except Invalid:
+            if _changes_content(write):
+                raise
+            return
         if not self.validators and not self.admitters:
             return
         try:
-            old = None if write.old is None else self._read(write.old, form)
+            old = None if write.old is None else self._read(write.old)
         except Invalid:
             old = None
-        if write.obj is not None and obj is not None:
+        if obj is None and old is None:
+            return
+        if write.obj and obj and (not leaving or _changes_content(write)):
             found = [each for validate in self.validators for each in validate(obj, old) or ()]
             if found:
-                raise Invalid.of(form.subject(write.obj), map(_cause, found))
+                raise Invalid.of(self.versions.stored.subject(write.obj), map(_cause, found))
         request = write.request
         who = (request.user, request.subresource, write.dry_run, request.warnings.append)
         for admit in self.admitters:
             await admit(Attempt(obj, old, *who))
 
-    def _read(self, obj: Json, form: Form[Any]) -> T:
+    def _read(self, obj: Json) -> T:
         return self.versions.stored.read(self.versions.as_stored(obj))
 
 
-def _content(obj: Json) -> Json:
-    return obj | {"metadata": None}
+def _changes_content(write: Write) -> bool:
+    obj, old = ((each or {}) | {"metadata": None} for each in (write.obj, write.old))
+    return not same(obj, old)
 
 
 def _cause(problem: Problem) -> Cause:
@@ -148,4 +152,4 @@ class RunsHooks(Admission):
     async def validate(self, write: Write) -> None:
         behavior = write.resource.behavior
         assert isinstance(behavior, HookedBehavior)
-        await behavior.hooks.check(write, behavior.form)
+        await behavior.hooks.check(write)

@@ -1,18 +1,23 @@
 """Calls an author's business logic for each object: at the start, and after every change."""
 
+import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from typing import Generic
 
-from apiplane.api.errors import Expired, NotFound
+from apiplane.api.errors import ApiError, Expired, NotFound
 from apiplane.api.tasks import background
 from apiplane.controllers.queue import WorkQueue
-from apiplane.controllers.updates import remove_finalizer
+from apiplane.controllers.updates import add_finalizer, remove_finalizer
 from apiplane.sdk.form import Form, T
 from apiplane.sdk.objects import Objects
 from apiplane.storage.contract import EVERYTHING, Storage
 from apiplane.storage.record import Key
 
+log = logging.getLogger(__name__)
+
+_PAUSE = 0.5
 _WORKERS = 16
 _PAGE = 1000
 _IDLE_SECONDS = 60
@@ -34,8 +39,12 @@ class Reconciler(Generic[T]):
 
         async with background(queue.run(handle, _WORKERS)):
             while True:
-                with suppress(Expired):
+                try:
                     await self._follow(queue)
+                except ApiError as error:
+                    if not isinstance(error, Expired):
+                        log.warning("cannot follow %s: %s", self._form.names.plural, error)
+                await asyncio.sleep(_PAUSE)
 
     async def _follow(self, queue: WorkQueue[Key]) -> None:
         page = await self._storage.scan(EVERYTHING, limit=_PAGE)
@@ -60,6 +69,9 @@ class Reconciler(Generic[T]):
             return None
         meta = obj["metadata"]
         if "deletionTimestamp" not in meta:
+            if self.finalize:
+                # It may be from before the kind had this hook.
+                obj = await add_finalizer(collection, obj, self.finalizer)
             return await self.reconcile(self._form.read(obj)) if self.reconcile else None
         if self.finalize and self.finalizer in meta.get("finalizers", ()):
             await self.finalize(self._form.read(obj))

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -154,6 +154,7 @@ class Registration:
 
     async def wait_until_available(self) -> None:
         deadline = time.monotonic() + _AVAILABLE_WITHIN
+        checks: list[Callable[[], Awaitable[str | None]]]
         checks = [partial(self._problem, entry) for entry in self._published]
         for check in (*checks, self._routes.problem):
             while (problem := await check()) is not None:

@@ -15,7 +15,7 @@ from apiplane.api.replies import Reply, Service
 from apiplane.api.request import Request
 from apiplane.api.tasks import background
 from apiplane.client import ApiResource, Client, Collection
-from apiplane.files import load_key_pair, private_folder, read_file, write_private
+from apiplane.files import load_key_pair, read_file, write_private
 from apiplane.rest.behavior import Admission, Write
 from apiplane.rest.namespaces import terminating
 from apiplane.sdk.registration import find_proxy
@@ -27,6 +27,7 @@ _NAMESPACES = ApiResource("v1", "Namespace", "namespaces", namespaced=False)
 _REVIEWS = ApiResource(
     "authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews", namespaced=False
 )
+_FILES = ("ca.crt", "tls.key", "tls.crt")
 _CHECK_EVERY = 30.0
 
 
@@ -51,16 +52,16 @@ class Placement:
         return f"{self.name}.{self.namespace}.svc"
 
     def authority_pem(self) -> bytes:
-        """Makes the three files first, if there is no certificate yet."""
-        if not (self.cert_dir / "tls.crt").exists():
+        """Makes the three files first, if there is none of them."""
+        if not any((self.cert_dir / name).exists() for name in _FILES):
             # The authority's key is thrown away, so it vouches for this one server for good.
             authority, key = pki.Authority.create(self.host, pki.new_key()), pki.new_key()
             lifetime = pki.AUTHORITY_LIFETIME
             cert = authority.sign_server(pki.public_key(key), self.name, [self.host], lifetime)
-            files = {"ca.crt": authority.cert_pem, "tls.key": key, "tls.crt": cert}
             try:
-                for name, data in files.items():
-                    write_private(private_folder(self.cert_dir) / name, data)
+                self.cert_dir.mkdir(0o700, parents=True, exist_ok=True)
+                for name, data in zip(_FILES, (authority.cert_pem, key, cert), strict=True):
+                    write_private(self.cert_dir / name, data)
             except OSError as error:
                 raise SetupError(f"cannot write to {self.cert_dir}: {error.strerror}") from None
         return read_file(self.cert_dir / "ca.crt")

@@ -209,7 +209,7 @@ class StorageContract:
     ) -> tuple[dict[int, _State], list[_Entry]]:
         """Write at random, several keys at a time. Gives the state at each version, and the log."""
         state: _State = {}
-        states, log = {await _version_of(storage): state}, []
+        states, log = {await _version_of(storage): state}, list[_Entry]()
 
         async def write(key: Key) -> _Entry:
             before = state.get(key, ABSENT)

@@ -103,6 +103,10 @@ class Census(Struct):
     asked_by: str
 
 
+def choose_leader(flock: Flock) -> None:
+    flock.spec.leader = flock.spec.leader or f"{flock.metadata.name}-1"
+
+
 @extension_command
 @click.option("--most", default=10)
 def main(most, transport):
@@ -112,10 +116,7 @@ def main(most, transport):
     if transport == "http":
         server.add(Egg, storage=MemoryStorage())
     nests = server.add(Nest, storage=RowStorage("nests.db"))
-
-    @flocks.default
-    def choose_leader(flock: Flock) -> None:
-        flock.spec.leader = flock.spec.leader or f"{flock.metadata.name}-1"
+    flocks.default(choose_leader)
 
     @flocks.validate
     def check(flock: Flock, old: Flock | None):
