@@ -90,7 +90,7 @@ def test_a_denial_arrives_whole_and_stores_nothing(flocks, api, hooked):
     geese = flocks.manifest("geese", "Flock")
     with hooked("Validating", DENY, rule("flocks", groups=[flocks.group])):
         refusal = api.apply(geese)
-    assert (refusal.status, refusal.warnings) == (409, ["sorry"])
+    assert (refusal.status, refusal.warnings) == (409, ['299 - "sorry"'])
     assert "not today" in refusal.json["message"]
     assert api.get(geese).status == 404
 

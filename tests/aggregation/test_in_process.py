@@ -1,7 +1,10 @@
 """The main server's own calls to an extension, as its controllers make them."""
 
+import asyncio
 import contextlib
 import json
+import select
+import ssl
 
 import pytest
 
@@ -10,9 +13,12 @@ from apiplane.api.errors import Expired, NotFound, TooManyRequests
 from apiplane.api.request import Request, User
 from apiplane.api.tasks import background
 from apiplane.client import ApiResource, Collection
+from apiplane.transport.http.connections import Limits
+from apiplane.transport.http.server import HttpServer, listen
 from apiserver.extensions.locations import locate
 from apiserver.local import local_client
 from tests.aggregation.backends import HttpBackend
+from tests.support.api import Api
 from tests.support.extensions import APISERVICES
 from tests.support.waiting import eventually_async
 
@@ -71,3 +77,33 @@ async def test_requests_do_not_pile_up_behind_a_slow_extension(server, monkeypat
             await eventually_async(lambda: len(backend.seen) == 2)
             with pytest.raises(TooManyRequests):
                 await route.serve(request)
+
+
+async def test_streams_outlive_the_request_timeout(server, extension, api):
+    async def handle(http, request):
+        if request.name == "slow":
+            await asyncio.Future()
+        request.user = User("admin")
+        return await route.respond(http, request)
+
+    def call(port):
+        front = Api(f"https://127.0.0.1:{port}", server.api.tls)
+        with (
+            front.watch(api.collection(polly)) as events,
+            front.stream(api.path(polly, "log"), follow="true") as log,
+        ):
+            assert (next(events)["type"], log.readline()) == ("ADDED", b"hi\n")
+            assert front.get(f"{api.collection(polly)}/slow").status == 504
+            api.delete(polly).ok()
+            assert next(events)["type"] == "DELETED"
+            assert not select.select([log], [], [], 0)[0], "the log has ended"
+
+    polly = api.create(extension.manifest("polly")).ok()
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(server.credentials.serving.cert_path, server.credentials.serving.key_path)
+    with listen("127.0.0.1", 0) as listener:
+        async with (
+            route_to(server, extension.group) as route,
+            HttpServer(handle, limits=Limits(request=0.1)).serving(listener, tls),
+        ):
+            await asyncio.to_thread(call, listener.getsockname()[1])

@@ -201,3 +201,28 @@ def test_a_hung_extension_harms_only_itself_and_its_streams_end(server, backend,
             assert read_response(waiting)[0] == 503
     backend.awake.set()
     await_condition(api, backend.group, "True")
+
+
+@pytest.mark.parametrize(
+    ("answer", "status", "body"),
+    [
+        (b"HTTP/1.1 200 OK\r\n\r\nto the end", 200, b"to the end"),
+        (b"HTTP/1.1 103 Hints\r\n\r\nHTTP/1.1 201 OK\r\nContent-Length: 2\r\n\r\nok", 201, b"ok"),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\nxHTTP/1.1 418 Unasked\r\n\r\n", 200, b"x"),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nshort", 503, None),
+        (b"HTTP/1.1 101 Unasked\r\n" + UPGRADE.encode() + b"\r\n", 502, None),
+        (b"HTTP/1.1 200 OK\r\nX: " + b"x" * 2_000_000, 502, None),
+        (b"SSH-2.0\r\n", 502, None),
+    ],
+    ids=["unframed", "interim", "two", "cut short", "upgrade", "endless header", "no HTTP"],
+)
+def test_an_unusual_answer_never_reaches_the_next_caller(server, backend, answer, status, body):
+    def send(handler):
+        handler.close_connection = True
+        handler.wfile.write(answer)
+
+    usual, backend.behave = backend.behave, send
+    reply = server.api.get(f"{backend.root}/widgets")
+    assert (reply.status, reply.body) == (status, body or reply.body)
+    backend.behave = usual
+    assert server.api.get(f"{backend.root}/widgets").ok() == {}

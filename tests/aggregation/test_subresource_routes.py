@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 
 from tests.support import extensions
+from tests.support.admission import binding, policy, rule
 from tests.support.extensions import extension_starter, fresh_group
-from tests.support.manifests import widget, widget_crd
+from tests.support.manifests import fresh_name, widget, widget_crd
+from tests.support.rbac import present
 from tests.support.servers import USER_TOKEN
 
 KEEPER = Path(extensions.__file__).with_name("keeper.py")
@@ -147,3 +149,15 @@ def test_a_route_that_is_refused(server, manifest, field):
     refusal = server.api.post(ROUTES, manifest, dryRun="All")
     assert refusal.status == 422
     assert field in [cause.get("field") for cause in refusal.json["details"]["causes"]]
+
+
+def test_a_policy_judges_an_exec_and_an_action_as_connects(keeper, api, one):
+    name, connects = (
+        fresh_name(),
+        [rule("widgets/*", groups=[keeper.group], operations=["CONNECT"])],
+    )
+    check = "!has(object.command) && object.times < 3"
+    with present(api, policy(name, check, rules=connects), binding(name, api.namespace)):
+        api.post(api.path(one, "restart"), {"times": 2}).ok()
+        assert name in api.post(api.path(one, "restart"), {"times": 3}).json["message"]
+        assert name in api.post(api.path(one, "exec"), b"", command="ls").json["message"]
