@@ -8,8 +8,9 @@ from pathlib import Path
 import click
 
 from apiserver.host import programs
+from benchmarks.chart import svg
 from benchmarks.measure import SERVERS, measure_fresh
-from benchmarks.report import markdown
+from benchmarks.report import markdown, ratio_of
 from benchmarks.rows import ROWS
 from benchmarks.work import Skipped
 from benchmarks.wrk import WrongResult
@@ -31,8 +32,10 @@ from tests.support.processes import installed
     default=1.0,
     help="Multiplies the numbers of requests and of stored objects.",
 )
+@click.option("--workers", type=click.IntRange(1), default=1, help="apiplane's.")
+@click.option("--chart", type=click.File("w"), help="An SVG file to draw the ratios in.")
 @click.argument("names", nargs=-1, type=click.Choice([row.name for row in ROWS]))
-def main(etcd, runs, scale, names):
+def main(etcd, runs, scale, workers, chart, names):
     """Compare apiplane with kube-apiserver on the named rows, or on all."""
     if sys.platform != "linux":
         raise click.ClickException("the benchmark reads memory and CPU time from Linux's /proc")
@@ -47,7 +50,7 @@ def main(etcd, runs, scale, names):
         for row in rows:
             for server in SERVERS:
                 try:
-                    figures = measure_fresh(server, row, etcd)
+                    figures = measure_fresh(server, row, etcd, workers)
                 except Skipped as reason:
                     click.echo(f"skipping {row.name}: {reason}", err=True)
                     results.pop(row, None)
@@ -59,6 +62,8 @@ def main(etcd, runs, scale, names):
                     f"run {run}: {row.name}, {server}: {figures.per_second:,.1f}/s", err=True
                 )
     click.echo(f"{heading}\n{markdown(results)}")
+    if chart:
+        chart.write(svg({row: ratio_of(by_server) for row, by_server in results.items()}))
 
 
 def _heading(etcd, runs, scale):

@@ -29,13 +29,14 @@ class Figures(NamedTuple):
     start_seconds: float = 0.0
 
 
-def measure_fresh(server_name, row, etcd_program):
+def measure_fresh(server_name, row, etcd_program, workers=1):
     """A new etcd and a new server do a fixed amount of work, so their memory can be compared."""
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="apiplane-bench-")))
         etcd = Etcd(folder, program=etcd_program)
         stack.callback(etcd.kill)
-        server = SERVERS[server_name](folder, *etcd.start().flags("/registry"))
+        flags = [f"--workers={workers}"] if SERVERS[server_name] is Server else []
+        server = SERVERS[server_name](folder, *etcd.start().flags("/registry"), *flags)
         stack.callback(server.kill)
         start = time.monotonic()
         server.start()

@@ -6,6 +6,11 @@ from statistics import median
 from benchmarks.measure import SERVERS, Figures
 
 
+def ratio_of(by_server):
+    theirs, ours = (median(run.per_second for run in by_server[server]) for server in SERVERS)
+    return ours / theirs
+
+
 def markdown(results):
     lines = [
         "Each pair is kube-apiserver / apiplane.",
@@ -20,7 +25,7 @@ def markdown(results):
         cells = [
             row.name,
             _pair(theirs.per_second, ours.per_second),
-            f"**{ours.per_second / theirs.per_second:.1f}x**",
+            f"**{ratio_of(by_server):.1f}x**",
             f"{min(ratios):.1f} to {max(ratios):.1f}",
             f"{row.goal:g}x",
             _pair(theirs.p99_ms, ours.p99_ms),

@@ -1,6 +1,6 @@
 """The table of what is measured. A goal of 1 means only "no slower"."""
 
-from benchmarks import definitions, objects, reads, watches, writes
+from benchmarks import definitions, objects, proxied, reads, watches, writes
 from benchmarks.work import Row
 
 ROWS = (
@@ -29,6 +29,8 @@ ROWS = (
     Row("list-page", reads.list_page, 320, goal=3, stored=5_000),
     Row("list-table", reads.list_table, 64, goal=3, stored=5_000),
     Row("watch-list", watches.watch_list, 64, goal=3, stored=5_000),
+    Row("proxy-get", proxied.get("http"), 6_000, goal=2),
+    Row("proxy-create", proxied.create("http"), 4_000, goal=2),
     Row("install-crds", definitions.install_corpus, 1, goal=3, connections=8),
     Row("create-100kb", writes.create, 600, goal=1, manifest=objects.large_widget),
     Row("get-100kb", reads.get, 2_000, goal=1, stored=100, manifest=objects.large_widget),
@@ -48,6 +50,10 @@ ROWS = (
     Row("list-yaml", reads.list_yaml, 64, goal=1, stored=200),
     Row("list-protobuf", reads.list_protobuf, 128, goal=1, stored=2_000, manifest=objects.pod),
     Row("list-by-field", reads.list_by_field, 320, goal=1, stored=5_000, manifest=objects.pod),
+    Row("proxy-get-grpc", proxied.get("grpc"), 4_000, goal=1),
+    Row("proxy-create-grpc", proxied.create("grpc"), 3_000, goal=1),
+    Row("logs-mb", proxied.logs, 1_000, goal=1),
+    Row("exec-mb", proxied.execute, 500, goal=1),
     Row("discovery-500-crds", definitions.discovery, 2_000, goal=1, crowd=500),
     Row("openapi-500-crds", definitions.openapi_v2, 128, goal=1, crowd=500),
     Row("delete-namespace", definitions.delete_namespace, 10_000, goal=1),

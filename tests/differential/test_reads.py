@@ -80,6 +80,7 @@ def test_resource_version_rules(both, sample):
         {"resourceVersion": before, "resourceVersionMatch": "Newest"},
         {"sendInitialEvents": True},
         {"limit": "x"},
+        {"timeout": "soon"},
         {"limit": -1},
         {"watch": True, "sendInitialEvents": True},
         {"watch": True, "resourceVersion": "1", "resourceVersionMatch": "NotOlderThan"},

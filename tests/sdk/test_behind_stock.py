@@ -5,7 +5,6 @@ import ssl
 
 import pytest
 
-from apiserver.host.credentials import PROXY_NAME, Credentials
 from tests.support.api import Api
 from tests.support.extensions import Extension
 from tests.support.kubectl import Kubectl
@@ -17,17 +16,7 @@ from tests.support.waiting import eventually
 @pytest.fixture(scope="module")
 def stock(tmp_path_factory, etcd):
     folder = tmp_path_factory.mktemp("stock")
-    credentials = Credentials.load(folder, [])
-    reference = Reference(
-        folder,
-        *etcd.flags("/stock"),
-        "--watch-cache=false",
-        f"--requestheader-client-ca-file={credentials.proxy_ca.cert_path}",
-        f"--requestheader-allowed-names={PROXY_NAME}",
-        "--requestheader-username-headers=X-Remote-User",
-        f"--proxy-client-cert-file={credentials.proxy_client.cert_path}",
-        f"--proxy-client-key-file={credentials.proxy_client.key_path}",
-    )
+    reference = Reference(folder, *etcd.flags("/stock"), "--watch-cache=false")
     try:
         yield reference.start()
     finally:

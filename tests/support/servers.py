@@ -14,7 +14,7 @@ from pathlib import Path
 
 from apiplane.api.objects import timestamp
 from apiserver.host import programs
-from apiserver.host.credentials import Credentials
+from apiserver.host.credentials import PROXY_NAME, Credentials
 from tests.support.api import Api
 from tests.support.processes import Service, free_port, installed
 from tests.support.waiting import DEADLINE, eventually
@@ -103,6 +103,11 @@ class Reference(_ApiServer):
             f"--tls-cert-file={credentials.serving.cert_path}",
             f"--tls-private-key-file={credentials.serving.key_path}",
             f"--client-ca-file={credentials.cluster_ca.cert_path}",
+            f"--requestheader-client-ca-file={credentials.proxy_ca.cert_path}",
+            f"--requestheader-allowed-names={PROXY_NAME}",
+            "--requestheader-username-headers=X-Remote-User",
+            f"--proxy-client-cert-file={credentials.proxy_client.cert_path}",
+            f"--proxy-client-key-file={credentials.proxy_client.key_path}",
             f"--service-account-key-file={credentials.serving.cert_path}",
             f"--service-account-signing-key-file={credentials.serving.key_path}",
             "--service-account-issuer=https://kubernetes.default.svc",

@@ -37,8 +37,8 @@ class _Query(NamedTuple):
     options: Options
     parameters: tuple[tuple[str, str], ...]
     watch: bool
-    timeout: float
-    """How long the client will wait, or 0 if it does not say."""
+    timeout: float | None
+    """How long the client will wait: 0 if it does not say, None if that is no duration."""
 
 
 def _option(name: str, texts: list[str]) -> Any:
@@ -66,7 +66,7 @@ def _parse_query(text: str) -> _Query:
     try:
         timeout = duration(given.get("timeout", [""])[0] or "0")
     except ValueError:
-        timeout = 0
+        timeout = None
     return _Query(Options(**options), parameters, is_true(given.get("watch", ["0"])[0]), timeout)
 
 
@@ -106,6 +106,8 @@ def parse_target(method: str, url: URL) -> Request:
     elif parts[0] == "api" and len(parts) > 2:
         request.version = parts[1]
         _locate(request, parts[2:], _VERBS.get(method, ""), query.watch)
+    if query.timeout is None and not request.is_long_running:
+        raise BadRequest("timeout must be a duration such as 90s or 5m")
     return request
 
 
