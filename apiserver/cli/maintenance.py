@@ -36,11 +36,14 @@ def backup(file: str, **flags: Any) -> None:
 
     if file == "-" and sys.stdout.isatty():
         raise click.UsageError("stdout is a terminal; redirect it, or name a file")
-    if file != "-" and Path(file).exists() and not Path(file).is_file():
+    path = Path(file).resolve()
+    if file != "-" and path.exists() and not path.is_file():
         raise click.UsageError(f"{file} is not a regular file; use - and redirect stdout")
+    if not path.parent.is_dir():
+        raise click.UsageError(f"there is no folder {path.parent}")
 
     async def write() -> int:
-        with nullcontext(sys.stdout.buffer) if file == "-" else replacing(Path(file)) as output:
+        with nullcontext(sys.stdout.buffer) if file == "-" else replacing(path) as output:
             return await back_up(deployment(flags), output)
 
     click.echo(f"Backed up {_run(write())} objects.", err=True)

@@ -80,6 +80,22 @@ async def test_kinds_that_come_and_go_add_a_bounded_number_of_series(monkeypatch
     assert counted == {"a": 1, "b": 1, "c": 1, "": 3}
 
 
+async def test_series_go_when_their_resource_has():
+    async def answer(http, request):
+        pass
+
+    served = [Published("lasting", "v1", [{"resource": "things"}])]
+    counts = requests.RequestCounts(lambda: served)
+    for number in range(1000):
+        served[1:] = [Published(f"g{number}", "v1", [{"resource": "things"}])]
+        for entry in served:
+            request = Request("list", entry.group, "v1", "things")
+            await counts.observe(answer)(SimpleNamespace(status=200), request)
+    counted = {labels.group: each.by_code[200] for labels, each in counts.series.items()}
+    assert (counted["lasting"], counted["g999"]) == (1000, 1)
+    assert len(counted) <= 200
+
+
 def test_each_request_is_a_json_entry(watched, admin):
     path = f"/{fresh_name()}"
     admin.get(path)

@@ -6,7 +6,7 @@ import grpc
 import pytest
 from aetcd import rpc
 
-from apiplane.api.errors import ApiError, TooLarge
+from apiplane.api.errors import ApiError, Expired, TooLarge
 from apiplane.storage.contract import ABSENT, EVERYTHING, Stale, Step
 from apiplane.storage.etcd.layout import SLOTS
 from apiplane.storage.record import Key
@@ -162,3 +162,25 @@ async def test_writes_that_share_a_step_commit_together_and_only_once(etcd, conn
         *seen, last = await next_changes(things(second), since, 11)
         assert [change.version for change in seen] == [record.version for record in made]
         assert (last.key, last.version) == (total, made[-1].version + 1)
+
+
+async def test_a_revision_with_a_deletion_is_not_where_etcd_is_compacted(etcd, connect):
+    async with connect(etcd) as store:
+        record = await things(store).put(KEYS[0], document(KEYS[0]), ABSENT)
+        await things(store).delete(KEYS[0], record.version)
+        assert store._mirror.compactable == record.version // SLOTS
+
+
+async def test_an_emptied_cache_goes_with_its_history(etcd, connect):
+    async with connect(etcd, history_bytes=2000) as store:
+        record = await things(store).put(KEYS[0], document(KEYS[0]), ABSENT)
+        await things(store).delete(KEYS[0], record.version)
+        seen = []
+        store.storage("", "followed").subscribe(seen.append)
+        for key in KEYS[:10]:
+            await store.storage("", "others").put(key, document(key), ABSENT)
+        assert store.object_counts() == {"core/followed": 0, "core/others": 10}
+        with pytest.raises(Expired):
+            await next_changes(things(store), record.version, 1)
+        await store.storage("", "followed").put(KEYS[0], document(KEYS[0]), ABSENT)
+        assert len(seen) == 1

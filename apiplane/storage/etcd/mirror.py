@@ -37,7 +37,7 @@ class Mirror(Generic[Cache]):
         self.revision = 0
         """The caches hold everything up to here. Never taken from a watch's header."""
         self.compactable = 0
-        """The last revision seen that deletes nothing. An etcd older than 3.4.34 or 3.5.16 loses
+        """The last revision seen that deletes nothing. An etcd older than 3.5.16 may lose
         the deletions of the revision at which it is compacted, and tells no watch."""
         self.bytes_seen = 0
         self._timeline = timeline
