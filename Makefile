@@ -2,13 +2,16 @@ PYTHON ?= python3
 D ?= .data
 BIN := .venv/bin
 
-.PHONY: run test lint bench soak churn stubs
+.PHONY: run test test-compose lint bench soak churn stubs
 
 run: .venv/runtime
 	exec $(BIN)/apiplane serve --data-dir "$(D)" $(ARGS)
 
 test: lint
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m "not compose" $(ARGS)
+
+test-compose: .venv/dev
+	$(BIN)/pytest -rs tests/deploy/test_compose.py $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check

@@ -18,7 +18,7 @@ from apiplane.api.objects import Json, encode
 from apiplane.client.kubeconfig import Kubeconfig, Plugin, User
 from apiplane.files import load_key_pair, read_file
 
-_TOKEN_FILE_SECONDS = 60
+_FILE_SECONDS = 60
 _RENEW_EARLY_SECONDS = 10
 
 
@@ -65,9 +65,10 @@ class Login:
         config, user = self._config, self._config.user
         token, good_until = user.token, math.inf
         pair = [config.certificate_pem(), config.key_pem()]
+        if user.token_file or user.client_certificate:
+            good_until = time.time() + _FILE_SECONDS
         if user.token_file:
             token = read_file(user.token_file).decode("utf-8-sig", "replace")
-            good_until = time.time() + _TOKEN_FILE_SECONDS
         elif user.exec and not token and not any(pair):
             secrets = await _run_plugin(user.exec, config)
             token = secrets.token

@@ -13,12 +13,13 @@ from apiplane import pki
 from apiplane.api import apiservice, delegation
 from apiplane.api.apiservice import SERVER_NAME_ANNOTATION, URL_ANNOTATION, Address
 from apiplane.api.conditions import find_condition
-from apiplane.api.errors import AlreadyExists, ApiError, NotFound, SetupError
+from apiplane.api.errors import ApiError, Conflict, NotFound, SetupError
 from apiplane.api.objects import Json, decode
 from apiplane.client import Client, Collection
 from apiplane.client.discovery import api_path
 from apiplane.client.wellknown import APISERVICES, CONFIGMAPS
 from apiplane.rest.published import Published
+from apiplane.sdk.objects import AGENT
 from apiplane.sdk.program import supervision
 from apiplane.sdk.routes import Routes
 from apiplane.transport.proxy import Proxy
@@ -115,8 +116,9 @@ class Registration:
             manifest["metadata"]["annotations"] = {
                 URL_ANNOTATION: str(self._address)
             } | supervision()
-            with suppress(AlreadyExists):
-                await self._services.create(manifest)
+            # Unlike a create, an apply can be allowed for one name alone.
+            with suppress(Conflict):
+                await self._services.apply(manifest, AGENT)
 
     async def certify(self) -> Issued:
         """A certificate for a new key, which never leaves this machine."""

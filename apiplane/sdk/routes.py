@@ -8,11 +8,12 @@ from typing import Any
 from apiplane.api import subresource_route
 from apiplane.api.apiservice import AVAILABLE, Address
 from apiplane.api.conditions import find_condition
-from apiplane.api.errors import AlreadyExists, NotFound, SetupError
+from apiplane.api.errors import Conflict, NotFound, SetupError
 from apiplane.api.objects import Json
 from apiplane.client import Client, Collection
 from apiplane.client.wellknown import SUBRESOURCE_ROUTES
 from apiplane.sdk.extended import Extended
+from apiplane.sdk.objects import AGENT
 from apiplane.sdk.program import supervision
 
 _CHECKED_WITHIN = 15.0
@@ -55,8 +56,8 @@ class Routes:
             spec = self.specs[name] | {"url": str(address)}
             meta = {"name": name, "annotations": supervision()}
             try:
-                with suppress(AlreadyExists):
-                    await self.collection.create(head | {"metadata": meta, "spec": spec})
+                with suppress(Conflict):
+                    await self.collection.apply(head | {"metadata": meta, "spec": spec}, AGENT)
             except NotFound:
                 raise SetupError(
                     "server.extend needs an apiplane server, and this is none"

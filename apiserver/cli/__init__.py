@@ -19,6 +19,7 @@ COMMANDS = {
     "restore": "apiserver.cli.maintenance:restore",
     "reclaim": "apiserver.cli.maintenance:reclaim",
     "rotate-key": "apiserver.cli.rotate_key:rotate_key",
+    "stack": "apiserver.cli.stack:stack",
 }
 
 

@@ -6,9 +6,8 @@ as the proxy towards an extension, and an extension cannot pose as the server or
 
 import base64
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
@@ -18,6 +17,14 @@ from apiplane import pki
 from apiplane.api.errors import SetupError
 from apiplane.client import load_kubeconfig
 from apiplane.files import locked, private_folder, write_private
+from apiserver.host.key_pairs import (
+    StoredAuthority,
+    StoredPair,
+    keep_authority,
+    keep_client,
+    keep_key,
+    keep_serving,
+)
 
 PROXY_NAME = "apiplane-proxy"
 ADMIN_NAME = "admin"
@@ -25,17 +32,6 @@ ADMIN_GROUPS = ("system:masters",)
 OWN_NAME = "apiplane.internal"
 """Always in the serving certificate, for clients that reach it by a name that is not."""
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-
-
-@dataclass(frozen=True)
-class StoredPair(pki.KeyPair):
-    cert_path: Path
-    key_path: Path
-
-
-@dataclass(frozen=True)
-class StoredAuthority(pki.Authority, StoredPair):
-    pass
 
 
 @dataclass(frozen=True)
@@ -62,16 +58,16 @@ class Credentials:
         hosts = [_host(name) for name in names if name]
         try:
             with locked(private_folder(folder) / "lock"):
-                cluster_ca = _authority(folder, "cluster-ca")
-                proxy_ca = _authority(folder, "proxy-ca")
+                cluster_ca = keep_authority(folder, "cluster-ca")
+                proxy_ca = keep_authority(folder, "proxy-ca")
                 return cls(
                     data_dir,
                     cluster_ca,
                     proxy_ca,
-                    _authority(folder, "extension-ca"),
-                    _serving(folder, cluster_ca, hosts),
-                    _proxy_client(folder, proxy_ca),
-                    _key_file(folder / "service-account.key"),
+                    keep_authority(folder, "extension-ca"),
+                    keep_serving(folder, "serving", cluster_ca, "apiplane", hosts),
+                    keep_client(folder, "proxy-client", proxy_ca, PROXY_NAME),
+                    keep_key(folder / "service-account.key"),
                 )
         except OSError as error:
             raise SetupError(f"cannot keep certificates in {folder}: {error}") from error
@@ -82,8 +78,8 @@ class Credentials:
         with locked(folder / "lock"):
             return replace(
                 self,
-                serving=_serving(folder, self.cluster_ca, hosts),
-                proxy_client=_proxy_client(folder, self.proxy_ca),
+                serving=keep_serving(folder, "serving", self.cluster_ca, "apiplane", hosts),
+                proxy_client=keep_client(folder, "proxy-client", self.proxy_ca, PROXY_NAME),
             )
 
     def issue_user(self, name: str, groups: Sequence[str]) -> pki.KeyPair:
@@ -95,23 +91,14 @@ class Credentials:
     ) -> bytes:
         """A kubeconfig that refers to no other file, with a new certificate for this user."""
         pair = self.issue_user(name, groups)
-        cluster = {"server": url, "certificate-authority-data": _embed(self.cluster_ca.cert_pem)}
+        cluster = {"server": url, "certificate-authority-data": embed(self.cluster_ca.cert_pem)}
         if server_name:
             cluster["tls-server-name"] = server_name
         user = {
-            "client-certificate-data": _embed(pair.cert_pem),
-            "client-key-data": _embed(pair.key_pem),
+            "client-certificate-data": embed(pair.cert_pem),
+            "client-key-data": embed(pair.key_pem),
         }
-        entry = _entry_name(name)
-        document = {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "current-context": entry,
-            "contexts": [{"name": entry, "context": {"cluster": "apiplane", "user": entry}}],
-            "clusters": [{"name": "apiplane", "cluster": cluster}],
-            "users": [{"name": entry, "user": user}],
-        }
-        return yaml.safe_dump(document, sort_keys=False).encode()
+        return kubeconfig_document(name, cluster, user)
 
     @property
     def admin_kubeconfig(self) -> Path:
@@ -134,18 +121,25 @@ class Credentials:
         return path
 
 
+def kubeconfig_document(name: str, cluster: dict[str, str], user: dict[str, str]) -> bytes:
+    entry = _entry_name(name)
+    document = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": entry,
+        "contexts": [{"name": entry, "context": {"cluster": "apiplane", "user": entry}}],
+        "clusters": [{"name": "apiplane", "cluster": cluster}],
+        "users": [{"name": entry, "user": user}],
+    }
+    return yaml.safe_dump(document, sort_keys=False).encode()
+
+
 def _entry_name(user: str) -> str:
     """Entries are matched by name when kubeconfigs are merged, so "admin" alone would clash."""
     return f"{user}@apiplane"
 
 
-def _key_file(path: Path) -> Path:
-    if not path.exists():
-        write_private(path, pki.new_key())
-    return path
-
-
-def _embed(pem: bytes) -> str:
+def embed(pem: bytes) -> str:
     return base64.b64encode(pem).decode()
 
 
@@ -154,56 +148,3 @@ def _host(name: str) -> str:
         return pki.canonical_host(name)
     except ValueError as error:
         raise SetupError(f"{name!r} is neither a host name nor an IP address") from error
-
-
-def _authority(folder: Path, name: str) -> StoredAuthority:
-    def sign(key: bytes, current: bytes | None) -> bytes:
-        return current or pki.Authority.create(f"apiplane-{name}", key).cert_pem
-
-    return StoredAuthority(**vars(_keep(folder, name, sign)))
-
-
-def _serving(folder: Path, authority: pki.Authority, hosts: list[str]) -> StoredPair:
-    def sign(key: bytes, current: bytes | None) -> bytes:
-        # Replicas share the file, so names that another one asked for stay.
-        covered = pki.hosts_of(current) if current else []
-        if current and _is_good(current, authority) and set(hosts) <= set(covered):
-            return current
-        return authority.sign_server(pki.public_key(key), "apiplane", [*covered, *hosts])
-
-    return _keep(folder, "serving", sign)
-
-
-def _proxy_client(folder: Path, authority: pki.Authority) -> StoredPair:
-    def sign(key: bytes, current: bytes | None) -> bytes:
-        if current and _is_good(current, authority):
-            return current
-        return authority.sign_client(pki.public_key(key), PROXY_NAME)
-
-    return _keep(folder, "proxy-client", sign)
-
-
-def _is_good(cert: bytes, authority: pki.Authority) -> bool:
-    return authority.has_signed(cert) and datetime.now(UTC) < pki.renewal_time(cert)
-
-
-def _keep(folder: Path, name: str, sign: Callable[[bytes, bytes | None], bytes]) -> StoredPair:
-    """Store the certificate that `sign` gives for the key and the current certificate.
-
-    A key never changes, so a replica that reads both files during a renewal gets a matching pair.
-    """
-    cert_path, key_path = folder / f"{name}.crt", folder / f"{name}.key"
-    current = cert_path.read_bytes() if cert_path.exists() else None
-    key = (_key_file(key_path) if current is None else key_path).read_bytes()
-    try:
-        if current is not None and not pki.certifies(current, key):
-            raise ValueError("the certificate is for another key")
-        cert = sign(key, current)
-    except ValueError as error:
-        raise SetupError(
-            f"{cert_path} and {key_path.name} are not a usable pair: "
-            "restore them, or remove both to get new ones"
-        ) from error
-    if cert != current:
-        write_private(cert_path, cert)
-    return StoredPair(cert, key, cert_path, key_path)
