@@ -82,6 +82,29 @@ async def test_a_guard_sees_a_write_earlier_in_its_batch(etcd, connect):
         assert await storage.get(child) is None
 
 
+async def test_a_guard_that_another_replica_broke_fails_only_its_own_writes(
+    etcd, connect, monkeypatch
+):
+    async with connect(etcd) as store, connect(etcd) as other:
+        storage, (kept, broken, *children) = things(store), KEYS[:22]
+        guards = [
+            Step(storage, key, (await storage.put(key, document(key), ABSENT)).version)
+            for key in (kept, broken)
+        ]
+        await things(other).fence()
+        await things(other).delete(broken, guards[1].expected)
+        # As if this replica's cache had yet to hear of it.
+        monkeypatch.setattr(storage, "is_at", lambda key, expected: True)
+        creates = (
+            storage.commit(Step(storage, key, ABSENT, document(key)), [guards[index % 2]])
+            for index, key in enumerate(children)
+        )
+        results = await asyncio.gather(*creates, return_exceptions=True)
+        assert [isinstance(result, Stale) for result in results] == [False, True] * 10
+        page = await storage.scan(EVERYTHING, limit=100)
+        assert [record.key for record in page.records] == [kept, *children[::2]]
+
+
 async def test_steps_along_commit_together_however_wide(etcd, connect):
     async with connect(etcd) as store:
         storage = things(store)

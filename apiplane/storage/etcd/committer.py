@@ -47,6 +47,7 @@ class _Pending:
     outcome: asyncio.Future[int]
     shared: Sequence[Operation] = ()
     """Puts that are made once for the whole batch. `operations` has only their conditions."""
+    sent_before: bool = False
 
 
 class Committer:
@@ -105,7 +106,11 @@ class Committer:
         # Writers wait for the watch, so it can never fall behind them.
         if not await follower.reached(member, response.header.revision):
             self._mirror.mark.raise_to(version + LAST_SLOT)
-        return _settle(batch, response, version)
+        if response.succeeded:
+            return _settle(batch, response, version)
+        for pending in batch:
+            pending.sent_before = True
+        return self._queue.extendleft(reversed(batch))
 
     def _handle_refusal(
         self, member: Member, batch: Sequence[_Pending], error: grpc.aio.AioRpcError
@@ -159,20 +164,42 @@ class Committer:
     def _transaction(self, batch: Sequence[_Pending], base: int) -> Any:
         layout = self._mirror.layout
         request = rpc.TxnRequest()
+        common = _common_guards(batch)
+        for key, expected in common.items():
+            request.compare.add(key=key, target=_MOD, mod_revision=_revision(base, expected))
         slot = 0
         for pending in batch:
             nested = request.success.add().request_txn
             for key, expected, payload, delete, _ in pending.operations:
-                revision = 0 if expected == ABSENT else revision_of(base, expected)
-                nested.compare.add(key=key, target=_MOD, mod_revision=revision)
+                if key not in common:
+                    nested.compare.add(key=key, target=_MOD, mod_revision=_revision(base, expected))
                 if payload:
                     put = nested.success.add().request_put
                     put.key, put.value = key, layout.value(slot, payload)
                 elif delete:
                     nested.success.add().request_delete_range.key = key
                 slot += bool(payload or delete)
-        request.success.append(head_write(layout))
+        request.success.append(head := head_write(layout))
+        if common:
+            request.failure.append(head)
         return request
+
+
+def _revision(base: int, expected: int) -> int:
+    return 0 if expected == ABSENT else revision_of(base, expected)
+
+
+def _common_guards(batch: Sequence[_Pending]) -> dict[bytes, int]:
+    """The keys that the batch only reads, such as a namespace's, to be compared once for all.
+
+    etcd decodes the whole value for each compare. If one of these fails, nothing is written, and
+    the writes go again with compares of their own.
+    """
+    operations = [operation for pending in batch for operation in pending.operations]
+    written = {key for key, _, payload, delete, _ in operations if payload or delete}
+    guards = {key: expected for key, expected, *_ in operations if key not in written}
+    is_worth_it = len(guards) < len(batch) and not any(pending.sent_before for pending in batch)
+    return guards if is_worth_it else {}
 
 
 def _unawaited(operation: Operation) -> _Pending:

@@ -147,7 +147,7 @@ async def _send(
         # A connection copies what it is given, and a shared document may be very large.
         for start in range(0, len(piece), _WRITE_BYTES):
             part = piece[start : start + _WRITE_BYTES]
-            await response.write(compressor.compress(part) if compressor else part)
+            await response.write(compressor.compress(bytes(part)) if compressor else part)
             await asyncio.sleep(0)
     await response.write_eof(compressor.flush() if compressor else b"")
     return response
