@@ -119,6 +119,7 @@ class HttpBackend(Backend):
         load_key_pair(tls, self.cert + self.key)
         server = self.stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), _Handler))
         server.socket = tls.wrap_socket(server.socket, True, do_handshake_on_connect=False)
+        server.socket.listen(128)
         server.backend, server.handle_error = self, lambda *arguments: None
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         self.stack.callback(server.shutdown)

@@ -25,10 +25,13 @@ from tests.support.waiting import eventually_async
 
 @contextlib.asynccontextmanager
 async def route_to(server, group):
-    async def agree(*arguments):
+    async def examine(backend, speaks_for_all):
+        await backend.discover(group, "v1")
+
+    async def report(availability):
         return True
 
-    route = Link(group, server.credentials.proxy_client, agree, agree)
+    route = Link(group, server.credentials.proxy_client, examine, report)
     route.point_at(locate(None, server.api.get(f"{APISERVICES}/v1.{group}").ok()))
     async with background(route.run()):
         yield route
@@ -107,3 +110,18 @@ async def test_streams_outlive_the_request_timeout(server, extension, api):
             HttpServer(handle, limits=Limits(request=0.1)).serving(listener, tls),
         ):
             await asyncio.to_thread(call, listener.getsockname()[1])
+
+
+async def test_gets_made_together_each_get_their_own_answer(server, extension, api):
+    for name in "abc":
+        api.create(extension.manifest(name, notes={"padding": "x" * 300_000})).ok()
+    resource = ApiResource(extension.api_version, "Parrot", "parrots", namespaced=True)
+    async with route_to(server, extension.group) as route:
+        await route.require_up()
+        parrots = Collection(local_client(route), resource, api.namespace)
+        gets = [asyncio.ensure_future(parrots.get(name)) for name in "axabcba"]
+        await asyncio.sleep(0)
+        gets[0].cancel()
+        _, missing, *found = await asyncio.gather(*gets, return_exceptions=True)
+    assert isinstance(missing, NotFound)
+    assert "".join(each["metadata"]["name"] for each in found) == "abcba"

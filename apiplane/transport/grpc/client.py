@@ -17,6 +17,7 @@ from apiplane.api.request import Request
 from apiplane.api.tasks import background, weighed
 from apiplane.transport.grpc import requests
 from apiplane.transport.grpc.discovery import read_resource
+from apiplane.transport.grpc.shared_gets import SharedGets
 from apiplane.transport.grpc.stubs import extension_pb2 as pb
 from apiplane.transport.grpc.stubs.extension_pb2_grpc import ExtensionStub
 from apiplane.transport.streams import started
@@ -51,12 +52,14 @@ class GrpcClient:
 
     def __init__(self, channel: grpc.aio.Channel) -> None:
         self._stub = ExtensionStub(channel)
+        self._gets = SharedGets(self._stub)
 
     async def discover(self, group: str, version: str) -> tuple[list[Json], str]:
         """The APIResourceDiscovery entries, and a text that changes with the OpenAPI document."""
         asked = pb.GroupVersion(group=group, version=version)
         with _as_api_errors():
             response = await self._stub.Discover(asked)
+        self._gets.is_offered = response.get_many
         resources = [read_resource(resource, asked) for resource in response.resources]
         return resources, response.openapi_revision
 
@@ -90,7 +93,7 @@ class GrpcClient:
                 message = await weighed(size, requests.delete_message, request)
                 return await _listing(stub.DeleteCollection(message), request)
             case "get", _:
-                response = await stub.Get(requests.get_message(request))
+                response = await self._gets.get(requests.get_message(request))
             case "create", _:
                 response = await stub.Create(await weighed(size, requests.write_message, request))
             case "update", _:

@@ -58,6 +58,7 @@ class Servicer:
         return pb.DiscoverResponse(
             resources=map(resource_message, published.resources),
             openapi_revision=hashlib.sha256(self._openapi(published)).hexdigest(),
+            get_many=True,
         )
 
     async def OpenAPI(self, message: pb.GroupVersion, context: Context) -> pb.OpenAPIResponse:
@@ -65,6 +66,12 @@ class Servicer:
 
     async def Get(self, message: pb.GetRequest, context: Context) -> pb.ObjectResponse:
         return await self._document(requests.read_get(message), context)
+
+    async def GetMany(self, message: pb.GetManyRequest, context: Context) -> pb.GetManyResponse:
+        await self._authenticate(context)
+        responses = await asyncio.gather(*(self.Get(each, context) for each in message.requests))
+        fitting = next(_bounded(responses, pb.ObjectResponse.ByteSize), ())
+        return pb.GetManyResponse(responses=fitting)
 
     async def Create(self, message: pb.WriteRequest, context: Context) -> pb.ObjectResponse:
         return await self._document(requests.read_write("create", message), context)

@@ -49,6 +49,11 @@ class ExtensionStub:
                 request_serializer=apiplane_dot_transport_dot_grpc_dot_stubs_dot_extension__pb2.GetRequest.SerializeToString,
                 response_deserializer=apiplane_dot_transport_dot_grpc_dot_stubs_dot_extension__pb2.ObjectResponse.FromString,
                 _registered_method=True)
+        self.GetMany = channel.unary_unary(
+                '/apiplane.extension.v1.Extension/GetMany',
+                request_serializer=apiplane_dot_transport_dot_grpc_dot_stubs_dot_extension__pb2.GetManyRequest.SerializeToString,
+                response_deserializer=apiplane_dot_transport_dot_grpc_dot_stubs_dot_extension__pb2.GetManyResponse.FromString,
+                _registered_method=True)
         self.List = channel.unary_stream(
                 '/apiplane.extension.v1.Extension/List',
                 request_serializer=apiplane_dot_transport_dot_grpc_dot_stubs_dot_extension__pb2.ListRequest.SerializeToString,
@@ -115,6 +120,13 @@ class ExtensionServicer:
 
     def Get(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetMany(self, request, context):
+        """Several gets at once, to save RPCs. Called only if `DiscoverResponse.get_many` is set.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -195,6 +207,11 @@ def add_ExtensionServicer_to_server(servicer, server):
                     servicer.Get,
                     request_deserializer=apiplane_dot_transport_dot_grpc_dot_stubs_dot_extension__pb2.GetRequest.FromString,
                     response_serializer=apiplane_dot_transport_dot_grpc_dot_stubs_dot_extension__pb2.ObjectResponse.SerializeToString,
+            ),
+            'GetMany': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetMany,
+                    request_deserializer=apiplane_dot_transport_dot_grpc_dot_stubs_dot_extension__pb2.GetManyRequest.FromString,
+                    response_serializer=apiplane_dot_transport_dot_grpc_dot_stubs_dot_extension__pb2.GetManyResponse.SerializeToString,
             ),
             'List': grpc.unary_stream_rpc_method_handler(
                     servicer.List,
@@ -323,6 +340,33 @@ class Extension:
             '/apiplane.extension.v1.Extension/Get',
             apiplane_dot_transport_dot_grpc_dot_stubs_dot_extension__pb2.GetRequest.SerializeToString,
             apiplane_dot_transport_dot_grpc_dot_stubs_dot_extension__pb2.ObjectResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetMany(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/apiplane.extension.v1.Extension/GetMany',
+            apiplane_dot_transport_dot_grpc_dot_stubs_dot_extension__pb2.GetManyRequest.SerializeToString,
+            apiplane_dot_transport_dot_grpc_dot_stubs_dot_extension__pb2.GetManyResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -77,6 +77,8 @@ class ExtensionStub:
     OpenAPI: _grpc.UnaryUnaryMultiCallable[_extension_pb2.GroupVersion, _extension_pb2.OpenAPIResponse]
     """Without it, `kubectl explain` does not know the kinds, and kubectl cannot validate them."""
     Get: _grpc.UnaryUnaryMultiCallable[_extension_pb2.GetRequest, _extension_pb2.ObjectResponse]
+    GetMany: _grpc.UnaryUnaryMultiCallable[_extension_pb2.GetManyRequest, _extension_pb2.GetManyResponse]
+    """Several gets at once, to save RPCs. Called only if `DiscoverResponse.get_many` is set."""
     List: _grpc.UnaryStreamMultiCallable[_extension_pb2.ListRequest, _extension_pb2.ListResponse]
     Watch: _grpc.UnaryStreamMultiCallable[_extension_pb2.ListRequest, _extension_pb2.WatchResponse]
     Create: _grpc.UnaryUnaryMultiCallable[_extension_pb2.WriteRequest, _extension_pb2.ObjectResponse]
@@ -100,6 +102,8 @@ class ExtensionAsyncStub(ExtensionStub):
     OpenAPI: _aio.UnaryUnaryMultiCallable[_extension_pb2.GroupVersion, _extension_pb2.OpenAPIResponse]  # type: ignore[assignment]
     """Without it, `kubectl explain` does not know the kinds, and kubectl cannot validate them."""
     Get: _aio.UnaryUnaryMultiCallable[_extension_pb2.GetRequest, _extension_pb2.ObjectResponse]  # type: ignore[assignment]
+    GetMany: _aio.UnaryUnaryMultiCallable[_extension_pb2.GetManyRequest, _extension_pb2.GetManyResponse]  # type: ignore[assignment]
+    """Several gets at once, to save RPCs. Called only if `DiscoverResponse.get_many` is set."""
     List: _aio.UnaryStreamMultiCallable[_extension_pb2.ListRequest, _extension_pb2.ListResponse]  # type: ignore[assignment]
     Watch: _aio.UnaryStreamMultiCallable[_extension_pb2.ListRequest, _extension_pb2.WatchResponse]  # type: ignore[assignment]
     Create: _aio.UnaryUnaryMultiCallable[_extension_pb2.WriteRequest, _extension_pb2.ObjectResponse]  # type: ignore[assignment]
@@ -138,6 +142,14 @@ class ExtensionServicer(metaclass=_abc_1.ABCMeta):
         request: _extension_pb2.GetRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_extension_pb2.ObjectResponse, _abc.Awaitable[_extension_pb2.ObjectResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def GetMany(
+        self,
+        request: _extension_pb2.GetManyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_extension_pb2.GetManyResponse, _abc.Awaitable[_extension_pb2.GetManyResponse]]:
+        """Several gets at once, to save RPCs. Called only if `DiscoverResponse.get_many` is set."""
 
     @_abc_1.abstractmethod
     def List(
