@@ -1,6 +1,7 @@
 """Exec over WebSocket, in Kubernetes' channel protocols v5 and v4.
 
-Each binary message starts with the number of its channel. v5 adds a way to close stdin.
+Each message starts with the number of its channel. v5 adds a way to close stdin. Some clients
+send text messages, which count as their bytes.
 """
 
 import asyncio
@@ -30,7 +31,7 @@ async def serve_command(
 ) -> web.StreamResponse:
     """Upgrade the connection and run the command. Raises ApiError only before the upgrade."""
     socket = web.WebSocketResponse(
-        protocols=PROTOCOLS, compress=False, max_msg_size=_MAX_MESSAGE_SIZE
+        protocols=PROTOCOLS, compress=False, max_msg_size=_MAX_MESSAGE_SIZE, decode_text=False
     )
     offers = http.headers.get(hdrs.SEC_WEBSOCKET_PROTOCOL, "").split(",")
     # aiohttp logs the offers if it can take none of them, and one may be a token.
@@ -71,7 +72,7 @@ async def serve_command(
 
 async def _receive(socket: web.WebSocketResponse, stdin: Pipe, resizes: Resizes) -> None:
     async for message in socket:
-        if message.type is not WSMsgType.BINARY or not message.data:
+        if message.type not in (WSMsgType.BINARY, WSMsgType.TEXT) or not message.data:
             continue
         channel, data = message.data[0], message.data[1:]
         if channel == Channel.STDIN:
