@@ -8,6 +8,7 @@ import yaml
 from google.protobuf import any_pb2, descriptor_pool, json_format, message_factory
 
 from apiplane.api.objects import join_api_version
+from apiplane.api.request import JSON, PROTOBUF, YAML
 from apiplane.rest.documents import AGGREGATED
 from apiserver.host import programs
 from tests.schema.populated import STORED
@@ -98,7 +99,7 @@ def structure(schema):
         for key, value in schema.items()
         if not (key == "description" and isinstance(value, str))
     }
-    if kept.get("default") == {}:
+    if kept.get("default") == {} or ("enum" in kept and kept.get("default") == ""):
         del kept["default"]
     return kept["allOf"][0] if list(kept) == ["allOf"] else kept
 
@@ -109,6 +110,12 @@ def operations(document, prefix="/"):
     def names(holder):
         return {each["name"] for each in holder.get("parameters", ())} - UNSUPPORTED_PARAMETERS
 
+    def body(operation):
+        described = structure(operation.get("requestBody"))
+        if described and (anything := described["content"].get("*/*")):
+            described["content"] = dict.fromkeys((JSON, YAML, PROTOBUF), anything)
+        return described
+
     return {
         (path, method): {
             "id": operation["operationId"],
@@ -116,7 +123,7 @@ def operations(document, prefix="/"):
             "action": operation["x-kubernetes-action"],
             "kind": operation["x-kubernetes-group-version-kind"],
             "parameters": names(item) | names(operation),
-            "body": structure(operation.get("requestBody")),
+            "body": body(operation),
             "responses": structure(operation["responses"]),
         }
         for path, item in document["paths"].items()

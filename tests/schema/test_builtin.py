@@ -146,7 +146,7 @@ def test_resources():
     )
     assert pods.subresources["eviction"] == ("policy", "v1", "Eviction", ("create",))
     own, components = builtin_schema(pods.type_name).definitions()
-    assert dig(own, "properties", "spec", "allOf")[0]["$ref"].rpartition("/")[2] in components
+    assert dig(own, "properties", "spec", "$ref").rpartition("/")[2] in components
 
 
 def test_an_unknown_kind():

@@ -60,7 +60,7 @@ def capitalized(word: str) -> str:
 def operation(endpoint: Endpoint, verb_name: str) -> Json:
     verb = VERBS[verb_name]
     watching = verb_name == "list" and endpoint.watchable
-    formats = [request.JSON, request.YAML, *([request.PROTOBUF] if endpoint.protobuf else [])]
+    formats = _formats(endpoint)
     if watching and endpoint.protobuf:
         formats += [f"{request.JSON};stream=watch", f"{request.PROTOBUF};stream=watch"]
     returns_object = verb.method != "delete" or (verb_name == "delete" and endpoint.returns_deleted)
@@ -119,8 +119,13 @@ def _described(endpoint: Endpoint, verb: Verb, content: Json) -> Json:
     }
 
 
+def _formats(endpoint: Endpoint) -> list[str]:
+    """Named in full: client generators can make nothing of kube-apiserver's */*."""
+    return [*_TEXT, request.PROTOBUF] if endpoint.protobuf else [*_TEXT]
+
+
 def _body(endpoint: Endpoint, verb: Verb) -> Json | None:
-    formats = ["*/*"] if endpoint.protobuf else [request.JSON, request.YAML]
+    formats = _formats(endpoint)
     match verb.method:
         case "post" | "put":
             return {"content": _content(formats, reference(endpoint.component)), "required": True}

@@ -1,4 +1,8 @@
-"""The OpenAPI v3 components of the table's types."""
+"""The OpenAPI v3 components of the table's types.
+
+Two sorts of kube-apiserver's defaults are left out, since they keep generators from making a
+model: {} for a struct, and "" for an enum.
+"""
 
 from collections.abc import Mapping
 from functools import cache
@@ -96,9 +100,9 @@ def _schema(spelling: str, enum: tuple[str, ...], keywords: Json, *, zero_is_def
             return {"type": "array", "items": inner} | keywords
         return {"type": "object", "additionalProperties": inner} | keywords
     if held in _PRIMITIVES:
+        if enum:
+            return _PRIMITIVES[held] | {"enum": list(enum)} | keywords
         zero = {"default": _ZEROS[spelling]} if zero_is_default and spelling in _ZEROS else {}
-        return _PRIMITIVES[held] | zero | ({"enum": list(enum)} if enum else {}) | keywords
-    if not prefix and table.lookup(held).opaque is None:
-        keywords = {"default": {}} | keywords
+        return _PRIMITIVES[held] | zero | keywords
     # OpenAPI ignores whatever stands beside a reference.
     return {"allOf": [reference(held)], **keywords} if keywords else reference(held)

@@ -30,7 +30,8 @@ def _node(schema: Json) -> Node:
         properties=_properties_of(name) if name else {},
         additional=_child(schema, "additionalProperties"),
         items=_child(schema, "items"),
-        default=schema.get("default"),
+        # As a list's key, a missing enum counts as empty, though the documents do not say so.
+        default=schema.get("default", "" if "enum" in schema else None),
         preserve_unknown=name in _FREE_FORM or not schema.keys() & {"type", "oneOf"},
         int_or_string=name == table.INT_OR_STRING,
         list_type=schema.get("x-kubernetes-list-type", "atomic"),
