@@ -120,10 +120,15 @@ class GarbageCollector(Controller[Place]):
         if not self._mirrors.kinds:
             return ""
         meta = item.metadata
-        needed = [item.storage, *map(self._mirror_of, meta.get("ownerReferences", ()))]
+        needed = [item.storage]
+        asked: list[Mirror] = []
         if meta.get("uid") in self._finalizing:
-            needed += self._mirrors.present_in(item.key.namespace)
-        return " ".join(sorted({each.group for each in needed if isinstance(each, Mirror)}))
+            # It waits for these only briefly, and so must not queue behind work that needs them.
+            asked = self._mirrors.present_in(item.key.namespace)
+        else:
+            needed += filter(None, map(self._mirror_of, meta.get("ownerReferences", ())))
+        groups = {each.group for each in needed if isinstance(each, Mirror)}
+        return " ".join(sorted(groups | {f"{each.group}?" for each in asked}))
 
     async def reconcile(self, item: Place) -> None:
         meta = item.metadata

@@ -5,10 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from apiplane.api.tasks import background
+from apiplane.client import ApiResource, Client, Collection, load_kubeconfig
+from apiplane.controllers.informer import Informer
+from apiserver.lifecycle.garbage import GarbageCollector
 from tests.aggregation.backends import HttpBackend, await_condition
 from tests.support.extensions import APISERVICES
 from tests.support.manifests import config_map, fresh_name
-from tests.support.waiting import DEADLINE, eventually
+from tests.support.waiting import DEADLINE, eventually, eventually_async
 
 HOLD = "example.com/hold"
 PAIRS = [("parrot", "map"), ("map", "parrot"), ("parrot", "parrot")]
@@ -181,3 +185,35 @@ def test_unregistering_lets_a_held_namespace_go(store, api):
     await_condition(api, store.group, "True")
     api.delete(f"{APISERVICES}/v1.{store.group}").ok()
     goes(api, namespace)
+
+
+def test_a_slow_extension_does_not_use_up_the_collector(store, api):
+    def hang_on_delete(handler):
+        if handler.command == "DELETE":
+            store.may_create.wait(DEADLINE)
+        usual(handler)
+
+    def deletes():
+        return sum(seen.command == "DELETE" for seen in store.seen)
+
+    owners = [{"apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "1"}]
+    meta = {"namespace": api.namespace, "ownerReferences": owners}
+    workers = GarbageCollector.workers
+    store.items += [{"metadata": {"name": f"w{n}", **meta}} for n in range(2 * workers)]
+    usual, store.behave = store.behave, hang_on_delete
+    store.register()
+    eventually(lambda: deletes() == workers)
+    let_collection_run(api)
+    assert deletes() == workers
+
+
+async def test_an_informer_can_keep_metadata_alone(server, extension, api):
+    resource = ApiResource(extension.api_version, "Parrot", "parrots", namespaced=True)
+    make(api, extension, "parrot", "listed")
+    async with Client(load_kubeconfig(server.kubeconfig)) as client:
+        informer = Informer(Collection(client, resource, api.namespace), metadata_only=True)
+        async with background(informer.run()):
+            await informer.synced.wait()
+            make(api, extension, "parrot", "watched")
+            await eventually_async(lambda: len(informer.objects) == 2)
+    assert not any("spec" in obj for obj in informer.objects.values())
