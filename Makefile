@@ -2,16 +2,19 @@ PYTHON ?= python3
 D ?= .data
 BIN := .venv/bin
 
-.PHONY: run test test-compose lint bench soak churn stubs
+.PHONY: run test test-compose test-packaging lint bench soak churn stubs
 
 run: .venv/runtime
 	exec $(BIN)/apiplane serve --data-dir "$(D)" $(ARGS)
 
 test: lint
-	$(BIN)/pytest -n 2 --dist worksteal -m "not compose" $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m "not compose and not packaging" $(ARGS)
 
 test-compose: .venv/dev
 	$(BIN)/pytest -rs tests/deploy/test_compose.py $(ARGS)
+
+test-packaging: .venv/dev
+	$(BIN)/pytest -n 2 tests/packaging $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check

@@ -81,6 +81,8 @@ if TYPE_CHECKING:
     from apiplane.storage.record import Record as Record
     from apiplane.storage.sqlite import SqliteStorage as SqliteStorage
 
+__version__ = "0.1.0"
+
 _NAMES = {
     "msgspec": "Meta field",
     "apiplane.api.conditions": "find_condition set_condition",

@@ -11,13 +11,16 @@ from apiserver.auth.authentication import Authenticator
 from apiserver.health import Health
 from apiserver.operations import Operations
 from apiserver.plane import Plane
+from apiserver.status import Status
 
 
 class Front:
-    def __init__(self, plane: Plane, health: Health, operations: Operations, url: str) -> None:
+    def __init__(
+        self, plane: Plane, health: Health, status: Status, operations: Operations, url: str
+    ) -> None:
         self._plane = plane
         self._authenticator = Authenticator(plane.tokens, plane.authorizer)
-        self._health = health
+        self._health, self._status = health, status
         self._flow, self._metrics = operations.flow, operations.metrics
         self._documents = Documents(plane.published, plane.tokens.accounts.documents(url))
 
@@ -40,5 +43,7 @@ class Front:
                 return await respond(http, request, self._plane)
             if self._metrics.serves(request):
                 return await self._metrics.respond()
+            if self._status.serves(request):
+                return await self._status.respond()
             await self._plane.store.fence.wait()
             return await respond_with_document(http, request, self._documents)

@@ -30,6 +30,8 @@ from apiserver.lifecycle import Lifecycle
 from apiserver.local import local_client
 from apiserver.operations import OperationSettings, operating
 from apiserver.plane import Plane
+from apiserver.status import Status
+from apiserver.status.replicas import Replicas
 
 
 @dataclass(frozen=True)
@@ -124,8 +126,9 @@ async def _running_replica(
         operations = stack.enter_context(operating(plane, settings.operations))
         await stack.enter_async_context(plane.running(port))
         lifecycle = Lifecycle(plane, settings.event_ttl)
-        job = lifecycle.run_when_elected() if elect else lifecycle.run()
-        await stack.enter_async_context(background(job))
+        replicas = Replicas(plane, url)
+        jobs = (lifecycle.run_when_elected(), replicas.announce()) if elect else (lifecycle.run(),)
+        await stack.enter_async_context(background(*jobs))
 
         async def not_leaving() -> None:
             if server.leaving:
@@ -136,7 +139,8 @@ async def _running_replica(
             server.leaving = True
             await asyncio.sleep(settings.shutdown_delay)
 
-        front = Front(plane, Health(store.fence.wait, not_leaving), operations, tls.external_url)
+        health, status = Health(store.fence.wait, not_leaving), Status(plane, replicas)
+        front = Front(plane, health, status, operations, tls.external_url)
         server = HttpServer(front.handle, operations.observers)
         await stack.enter_async_context(server.serving(listener, tls.context))
         async with background(tls.run(plane.aggregation.present)):

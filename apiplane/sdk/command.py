@@ -113,15 +113,19 @@ def extension_command(build: Callable[..., Server]) -> click.Command:
     return command(run, list(parameters.values()), own.help or _standard.__doc__)
 
 
+async def unregister_all(client: Client, server: Server) -> dict[str, bool]:
+    """For each of its routes and APIServices, whether it was there to remove."""
+    routes = Routes(client, server.extended)
+    removers: dict[str, Callable[[str], Awaitable[bool]]] = {
+        **dict.fromkeys(routes.specs, routes.remove),
+        **dict.fromkeys(map(name_of, server.catalog().published), partial(unregister, client)),
+    }
+    return {name: await remove(name) for name, remove in removers.items()}
+
+
 async def _unregister(config: Kubeconfig, server: Server) -> None:
     async with Client(config, agent=AGENT) as client:
-        routes = Routes(client, server.extended)
-        removers: dict[str, Callable[[str], Awaitable[bool]]] = {
-            **dict.fromkeys(routes.specs, routes.remove),
-            **dict.fromkeys(map(name_of, server.catalog().published), partial(unregister, client)),
-        }
-        for name, remove in removers.items():
-            was_there = await remove(name)
+        for name, was_there in (await unregister_all(client, server)).items():
             click.echo(f"{name} {'is unregistered' if was_there else 'was not registered'}")
 
 

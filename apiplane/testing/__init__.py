@@ -1,9 +1,21 @@
-"""For the tests of extensions. It needs pytest."""
+"""For the tests of operators and extensions.
 
-import pytest
+The names load on first use: pytest imports this package in every run, for the sake of `plugin`.
+"""
 
-pytest.register_assert_rewrite("apiplane.testing.storage")
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from apiplane.testing.storage import StorageContract  # noqa: E402
+if TYPE_CHECKING:
+    from apiplane.testing.cluster import Cluster as Cluster
+    from apiplane.testing.launch import control_plane as control_plane
+    from apiplane.testing.storage import StorageContract as StorageContract
 
-__all__ = ["StorageContract"]
+_HOMES = {"Cluster": "cluster", "control_plane": "launch", "StorageContract": "storage"}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 import click
 
 from apiplane.api.errors import SetupError
+from apiserver.cli.flags.environment import from_environment
 from apiserver.extensions.bundled import BUNDLED
 from apiserver.host.programs import BUBBLEWRAP, find_or_install
 
@@ -19,8 +20,8 @@ class _Bundled(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in BUNDLED:
             ctx.fail(f"{cmd_name!r} is not one of {', '.join(sorted(BUNDLED))}")
-        command: click.Command = resolve_name(BUNDLED[cmd_name])
-        return command
+        # Its --data-dir and --bind-address are not those of the server that may have started it.
+        return from_environment(resolve_name(BUNDLED[cmd_name]), f"APIPLANE_{cmd_name}")
 
 
 @click.group(cls=_Bundled, subcommand_metavar="NAME [ARGS]...")

@@ -11,11 +11,11 @@ from apiserver.cli.flags.formats import https_url
 @click.option("--user", help="Whose kubeconfig it is. By default the admin's.")
 @click.option("--group", "groups", multiple=True, help="A group of that user. May be repeated.")
 @click.option(
+    "--external-url",
     "--server",
+    "server",
     type=https_url,
     metavar="URL",
-    envvar="APIPLANE_EXTERNAL_URL",
-    show_envvar=True,
     help="Where its user reaches the server. By default what the server recorded.",
 )
 @click.option(
@@ -23,8 +23,6 @@ from apiserver.cli.flags.formats import https_url
     type=click.Path(file_okay=False, path_type=Path),
     default=".data",
     show_default=True,
-    envvar="APIPLANE_DATA_DIR",
-    show_envvar=True,
     help="That of the server.",
 )
 def kubeconfig(user: str | None, groups: tuple[str, ...], server: str, data_dir: Path) -> None:

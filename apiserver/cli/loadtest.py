@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from apiserver.cli.flags.connection import connection_flags
+
 _INTERRUPTED = 130
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -22,8 +24,7 @@ _POSITIVE = _Finite(0, min_open=True)
 
 
 @click.command(context_settings={"show_default": True})
-@click.option("--kubeconfig", type=_FILE, help="By default KUBECONFIG, or ~/.kube/config.")
-@click.option("--context", help="The kubeconfig's context to use.")
+@connection_flags
 @click.option("-n", "--namespace", help="By default the template's, or else the context's.")
 @click.option("--writers", type=click.IntRange(1), default=16, help="Concurrent writers.")
 @click.option("--duration", type=_POSITIVE, default=10, help="Seconds to write for.")
@@ -55,12 +56,16 @@ _POSITIVE = _Finite(0, min_open=True)
     "--request-timeout", type=_POSITIVE, default=30, help="Seconds to wait for an answer."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@click.option(
+    "--report", "page", type=_FILE, metavar="FILE.html", help="Also write a page with charts."
+)
 def loadtest(
     kubeconfig: Path | None,
     context: str | None,
     namespace: str | None,
     template: Path | None,
     as_json: bool,
+    page: Path | None,
     **settings: Any,
 ) -> None:
     """Load any Kubernetes API server, and check that it loses nothing.
@@ -76,14 +81,28 @@ def loadtest(
     from apiserver.loadtest.display import show_report
     from apiserver.loadtest.launch import launch
     from apiserver.loadtest.objects import read_template
+    from apiserver.loadtest.page import render
     from apiserver.loadtest.settings import Settings
 
     manifest = read_template(template) if template else None
     config = load_kubeconfig(kubeconfig, context)
+    if page:
+        _write(page, "", "a")  # a bad path is better found before the run
     report, interrupted = uvloop.run(launch(config, Settings(**settings), manifest, namespace))
     if as_json:
         click.echo(msgspec.json.format(msgspec.json.encode(report)))
     else:
         show_report(report)
+    if page:
+        kind = manifest["kind"] if manifest else "ConfigMap"
+        _write(page, render(report, config.cluster.server, kind), "w")
     if interrupted or not report.passed:
         raise SystemExit(_INTERRUPTED if report.passed else 1)
+
+
+def _write(path: Path, text: str, mode: str) -> None:
+    try:
+        with path.open(mode, encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise click.FileError(str(path), error.strerror) from None

@@ -73,6 +73,7 @@ def _stored_path(text: str) -> str:
     "--delete",
     "doomed",
     type=_stored_path,
+    allow_from_autoenv=False,
     multiple=True,
     metavar="GROUP/PLURAL[/NAMESPACE][/NAME]",
     help="First remove these objects for good, past finalizers and webhooks. "

@@ -1,18 +1,18 @@
 """What the commands that address one object as KIND/NAME have in common."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
 from apiplane.api.errors import NotFound
+from apiserver.cli.flags.connection import connection_flags
+from apiserver.cli.flags.formats import options
 
 if TYPE_CHECKING:
     from apiplane.client import Client
-
-Function = TypeVar("Function", bound=Callable[..., None])
 
 
 def _split(ctx: click.Context, param: click.Parameter, text: str) -> tuple[str, str]:
@@ -22,23 +22,12 @@ def _split(ctx: click.Context, param: click.Parameter, text: str) -> tuple[str, 
     return kind, name
 
 
-_PARAMETERS = (
+addresses_object = options(
     click.argument("target", metavar="KIND/NAME", callback=_split),
     click.option("-n", "--namespace", help="By default the context's."),
-    click.option(
-        "--kubeconfig",
-        type=click.Path(dir_okay=False, path_type=Path),
-        help="By default KUBECONFIG, or ~/.kube/config.",
-    ),
-    click.option("--context", help="The kubeconfig's context to use."),
+    connection_flags,
 )
-
-
-def addresses_object(command: Function) -> Function:
-    """Adds the parameters of `locate`."""
-    for parameter in reversed(_PARAMETERS):
-        command = parameter(command)
-    return command
+"""Adds the parameters of `locate`."""
 
 
 @asynccontextmanager

@@ -13,8 +13,6 @@ import click
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     default=".data",
     show_default=True,
-    envvar="APIPLANE_DATA_DIR",
-    show_envvar=True,
     help="That of a running server.",
 )
 def rotate_key(data_dir: Path) -> None:

@@ -13,6 +13,7 @@ from apiserver.cli.flags.authentication import (
     tls_settings,
 )
 from apiserver.cli.flags.deployment import deployment, deployment_flags
+from apiserver.cli.flags.environment import Phrase
 from apiserver.cli.flags.operations import operation_flags, operation_settings
 from apiserver.extensions.bundled import BUNDLED, Chosen, choose
 
@@ -60,6 +61,7 @@ def _extensions(context: click.Context, option: click.Parameter, values: list[st
     "--with",
     "extensions",
     multiple=True,
+    type=Phrase(),
     callback=_extensions,
     metavar="NAME,...",
     help=f"Bundled extensions to run: {', '.join(sorted(BUNDLED))}. For flags, 'NAME --flag'.",

@@ -17,8 +17,8 @@ from apiplane.client import Collection
 from apiplane.client.session import Connection
 from apiplane.client.wellknown import APISERVICES, SUBRESOURCE_ROUTES
 from apiplane.files import locked, private_folder, write_private
+from apiplane.tether import Tethered, python_path
 from apiserver.extensions.bundled import BUNDLED, Chosen
-from apiserver.host.tether import Tethered
 
 log = logging.getLogger(__name__)
 
@@ -57,8 +57,7 @@ class _Child:
         if self._log.stat().st_size > _MAX_LOG_BYTES:
             self._log.replace(self._log.with_suffix(".log.1"))
             self._log.touch(0o600)
-        # It imports the very code that this process does, wherever that was found.
-        env = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+        env = os.environ | python_path()
         env[SUPERVISOR_VARIABLE] = self._id.read_text()
         with self._log.open(errors="replace") as reader:
             reader.seek(0, os.SEEK_END)

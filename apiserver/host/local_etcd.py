@@ -12,8 +12,8 @@ from urllib.parse import quote
 
 from apiplane.api.errors import SetupError
 from apiplane.files import locked, locked_when_free, private_folder
+from apiplane.tether import Tethered
 from apiserver.host import programs
-from apiserver.host.tether import Tethered
 
 logger = logging.getLogger(__name__)
 

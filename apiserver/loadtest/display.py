@@ -1,6 +1,7 @@
 """Progress and results for a person at a terminal."""
 
 import asyncio
+from collections.abc import Iterator
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
@@ -8,6 +9,8 @@ from rich.table import Column, Table
 
 from apiserver.loadtest.report import PERCENTILES, Report
 from apiserver.loadtest.run import Run
+
+HEADINGS = ("", "count", "a second", *(f"{name} ms" for name in PERCENTILES))
 
 _REFRESH_SECONDS = 0.5
 _LOG_SECONDS = 5
@@ -43,31 +46,43 @@ async def show_progress(run: Run) -> None:
                 console.print(f"{run.phase}: {figures}")
 
 
-def show_report(report: Report) -> None:
-    console = Console(highlight=False, markup=False)
-    headings = ("count", "a second", *(f"{name} ms" for name in PERCENTILES))
-    table = Table(
-        "", *(Column(text, justify="right") for text in headings), box=None, pad_edge=False
-    )
+def request_rows(report: Report) -> Iterator[list[str]]:
+    """Under HEADINGS."""
     for verb, requests in report.requests.items():
         latencies = (f"{ms:,.1f}" for ms in requests.latency_ms.values())
-        table.add_row(verb, f"{requests.count:,}", f"{requests.per_second:,.0f}", *latencies)
-    console.print(table)
-    lines = [
-        "",
-        f"Throughput  {report.writes_per_second:,.0f} writes a second "
+        yield [verb, f"{requests.count:,}", f"{requests.per_second:,.0f}", *latencies]
+
+
+def totals(report: Report) -> dict[str, str]:
+    return {
+        "Throughput": f"{report.writes_per_second:,.0f} writes a second "
         f"({report.writes:,} in {report.seconds:.1f} s, writers: {report.settings.writers})",
-        f"Conflicts   {report.conflict_rate:.1%} of counter updates ({report.conflicts:,})",
-        f"Retried     {report.throttled:,} throttled, {report.failed:,} failed or unanswered",
-        f"Events      {report.events:,} (watchers: {report.settings.watchers})",
-        "",
-    ]
+        "Conflicts": f"{report.conflict_rate:.1%} of counter updates ({report.conflicts:,})",
+        "Retried": f"{report.throttled:,} throttled, {report.failed:,} failed or unanswered",
+        "Events": f"{report.events:,} (watchers: {report.settings.watchers})",
+    }
+
+
+def verdicts(report: Report) -> Iterator[tuple[str, str]]:
+    """Sentences, each with its colour."""
     if report.generator_cpu >= _SATURATED:
-        lines.append("The load test itself kept a core busy, so the server may be able to do more.")
-    console.print("\n".join(lines), soft_wrap=True)
+        yield "The load test itself kept a core busy, so the server may be able to do more.", ""
     for problem in report.problems:
-        console.print(f"FAILED: {problem}", style="red", soft_wrap=True)
+        yield f"FAILED: {problem}", "red"
     if report.passed:
         watched = ", and each watcher saw every event once and in order"
-        verdict = f"PASSED: no write was lost{watched if report.settings.watchers else ''}"
-        console.print(verdict, style="green", soft_wrap=True)
+        yield f"PASSED: no write was lost{watched if report.settings.watchers else ''}", "green"
+
+
+def show_report(report: Report) -> None:
+    console = Console(highlight=False, markup=False)
+    table = Table(
+        "", *(Column(text, justify="right") for text in HEADINGS[1:]), box=None, pad_edge=False
+    )
+    for row in request_rows(report):
+        table.add_row(*row)
+    console.print(table)
+    lines = (f"{name:<12}{text}" for name, text in totals(report).items())
+    console.print("", *lines, "", sep="\n", soft_wrap=True)
+    for sentence, colour in verdicts(report):
+        console.print(sentence, style=colour, soft_wrap=True)

@@ -1,9 +1,11 @@
 """The figures of a finished run. Their names are those of the JSON output."""
 
+from collections.abc import Iterator
+
 import msgspec
 
 from apiserver.loadtest.settings import Settings
-from apiserver.loadtest.stats import Histogram, Stats
+from apiserver.loadtest.stats import Histogram, Stats, Timeline
 
 PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "p99.9": 99.9, "max": 100}
 _VERBS = ("create", "get", "update", "delete")
@@ -13,6 +15,14 @@ class Requests(msgspec.Struct):
     count: int
     per_second: float
     latency_ms: dict[str, float]
+
+
+class Interval(msgspec.Struct):
+    end: float
+    """Seconds since the writers started."""
+    writes_per_second: float
+    latency_ms: dict[str, float]
+    """Of the writes that ended in it. Empty if none did."""
 
 
 class Report(msgspec.Struct):
@@ -30,6 +40,24 @@ class Report(msgspec.Struct):
     events: int
     generator_cpu: float
     """The share of one core that the load test itself used."""
+    timeline: list[Interval]
+
+
+def _milliseconds(latencies: Histogram) -> dict[str, float]:
+    return {name: round(latencies.percentile(p) * 1000, 2) for name, p in PERCENTILES.items()}
+
+
+def _intervals(timeline: Timeline, seconds: float) -> Iterator[Interval]:
+    """The last one takes in the remainder, whose own rate would mean little."""
+    count = max(1, int(seconds / timeline.width))
+    merged = [Histogram() for _ in range(count)]
+    for index, latencies in timeline.slices.items():
+        merged[min(index, count - 1)].absorb(latencies)
+    for index, writes in enumerate(merged):
+        start = index * timeline.width
+        end = seconds if index == count - 1 else start + timeline.width
+        rate = round(writes.count / (end - start), 1)
+        yield Interval(round(end, 3), rate, _milliseconds(writes) if writes.count else {})
 
 
 def summarize(
@@ -44,7 +72,7 @@ def summarize(
         return Requests(
             latencies.count,
             round(latencies.count / seconds, 1),
-            {name: round(latencies.percentile(p) * 1000, 2) for name, p in PERCENTILES.items()},
+            _milliseconds(latencies),
         )
 
     return Report(
@@ -61,4 +89,5 @@ def summarize(
         failed=stats.failed,
         events=events,
         generator_cpu=round(cpu_seconds / seconds, 2),
+        timeline=list(_intervals(stats.timeline, seconds)),
     )

@@ -96,6 +96,7 @@ class Run:
 
     async def _load(self) -> None:
         self.phase, self._start = "Writing", time.monotonic()
+        self.writers.stats.began = self._start
         async with asyncio.TaskGroup() as group:
             for writer in range(self.settings.writers):
                 group.create_task(self.writers.write(writer))

@@ -1,11 +1,14 @@
 """Counts and latencies, in memory that does not grow with the length of a run."""
 
 import math
+import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 _BUCKET_RATIO = 1.01
 _SHORTEST = 1e-6
+_FIRST_WIDTH = 0.25
+_MAX_SLICES = 240
 
 
 class Histogram:
@@ -21,6 +24,11 @@ class Histogram:
         self._longest = max(self._longest, seconds)
         self._buckets[math.ceil(math.log(max(seconds, _SHORTEST), _BUCKET_RATIO))] += 1
 
+    def absorb(self, other: "Histogram") -> None:
+        self.count += other.count
+        self._longest = max(self._longest, other._longest)
+        self._buckets += other._buckets
+
     def percentile(self, percent: float) -> float:
         rank = math.ceil(self.count * percent / 100)
         for bucket, count in sorted(self._buckets.items()):
@@ -28,6 +36,22 @@ class Histogram:
             if rank <= 0:
                 return min(_BUCKET_RATIO**bucket, self._longest)
         return 0.0
+
+
+class Timeline:
+    """Latencies by when their requests ended. The slices widen as the run goes on."""
+
+    def __init__(self) -> None:
+        self.width = _FIRST_WIDTH
+        self.slices: defaultdict[int, Histogram] = defaultdict(Histogram)
+
+    def add(self, elapsed: float, seconds: float) -> None:
+        while elapsed >= self.width * _MAX_SLICES:
+            narrow, self.slices = self.slices, defaultdict(Histogram)
+            self.width *= 2
+            for index, latencies in narrow.items():
+                self.slices[index // 2].absorb(latencies)
+        self.slices[int(elapsed / self.width)].add(seconds)
 
 
 @dataclass
@@ -38,6 +62,15 @@ class Stats:
     throttled: int = 0
     failed: int = 0
     """Requests that got no answer or a 5xx."""
+    timeline: Timeline = field(default_factory=Timeline)
+    """Of successful writes."""
+    began: float = 0.0
+    """When the writers started, by `time.monotonic`."""
+
+    def succeeded(self, verb: str, seconds: float) -> None:
+        self.latencies[verb].add(seconds)
+        if verb != "get":
+            self.timeline.add(time.monotonic() - self.began, seconds)
 
     @property
     def writes(self) -> int:

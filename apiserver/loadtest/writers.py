@@ -132,7 +132,7 @@ class Writers:
                 self.ledger.unsure.add(step)
             await self._sleep(pause_after(error))
             return None
-        self.stats.latencies[verb].add(time.perf_counter() - start)
+        self.stats.succeeded(verb, time.perf_counter() - start)
         return reply
 
     async def _take_turn(self) -> None:

@@ -5,7 +5,7 @@ import pytest
 
 from apiplane.api.errors import SetupError
 from apiplane.api.objects import encode
-from apiserver.host.tether import Tethered
+from apiplane.tether import Tethered
 from apiserver.loadtest.objects import Objects, read_template
 from tests.support.manifests import config_map, fresh_name, widget, widget_crd
 from tests.support.processes import free_port

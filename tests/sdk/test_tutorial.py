@@ -8,7 +8,7 @@ import re
 import shlex
 import sys
 
-from apiserver.host.tether import Tethered
+from apiplane.tether import Tethered
 from tests.support.servers import APIPLANE, ROOT, environment
 from tests.support.waiting import DEADLINE
 

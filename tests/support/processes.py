@@ -5,8 +5,8 @@ import random
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
+from apiplane.tether import Tethered
 from apiserver.host import programs
-from apiserver.host.tether import Tethered
 from tests.support.waiting import DEADLINE, eventually
 
 _reservations = []

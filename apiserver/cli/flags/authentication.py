@@ -25,8 +25,6 @@ authentication_flags = options(
         "--external-url",
         type=https_url,
         metavar="URL",
-        envvar="APIPLANE_EXTERNAL_URL",
-        show_envvar=True,
         help="Where clients reach the server, if not where it listens.",
     ),
     click.option(

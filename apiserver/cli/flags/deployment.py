@@ -1,4 +1,4 @@
-"""The flags that say where a deployment's state is. Each can also come from the environment."""
+"""The flags that say where a deployment's state is."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,28 +11,29 @@ if TYPE_CHECKING:
     from apiserver.host.deployment import Deployment
 
 
-def _option(flag: str, **settings: Any) -> Any:
-    variable = "APIPLANE_" + flag.removeprefix("--").replace("-", "_").upper()
-    return click.option(flag, envvar=variable, show_envvar=True, show_default=True, **settings)
-
-
 deployment_flags = options(
-    _option(
+    click.option(
         "--data-dir",
         type=click.Path(file_okay=False, path_type=Path),
         default=".data",
+        show_default=True,
         help="Holds certificates, the admin's kubeconfig and the local etcd.",
     ),
-    _option(
+    click.option(
         "--etcd-servers",
         multiple=True,
         metavar="URL,...",
         help="Members of an etcd cluster. Without them, the data directory holds an etcd.",
     ),
-    _option("--etcd-prefix", default="/apiplane", help="Where in etcd the objects are."),
-    _option("--etcd-cafile", type=FILE, help="Verifies etcd's certificate."),
-    _option("--etcd-certfile", type=FILE, help="The client certificate for etcd."),
-    _option("--etcd-keyfile", type=FILE, help="Its key."),
+    click.option(
+        "--etcd-prefix",
+        default="/apiplane",
+        show_default=True,
+        help="Where in etcd the objects are.",
+    ),
+    click.option("--etcd-cafile", type=FILE, help="Verifies etcd's certificate."),
+    click.option("--etcd-certfile", type=FILE, help="The client certificate for etcd."),
+    click.option("--etcd-keyfile", type=FILE, help="Its key."),
 )
 
 

@@ -1,7 +1,9 @@
 """Child processes that cannot outlive their parent, even when it is killed."""
 
 import contextlib
+import os
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -9,6 +11,11 @@ from pathlib import Path
 # whatever reason, it kills the child's process group. The program itself replaces the outer shell,
 # so its pid and exit status are the child's. PR_SET_PDEATHSIG would do this on Linux only.
 _SCRIPT = 'exec 3<&0 </dev/null; (read -r _ <&3; kill -s KILL 0) & exec "$@" 3<&-'
+
+
+def python_path() -> dict[str, str]:
+    """With this, a child imports the very code that this process does, wherever that was found."""
+    return {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
 
 
 class Tethered(subprocess.Popen[bytes]):
