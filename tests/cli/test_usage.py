@@ -66,7 +66,7 @@ def test_an_extension_has_variables_of_its_own():
 
 
 def test_errors_say_what_to_do_next(server, tmp_path):
-    assert "Did you mean 'status'" in invoke("staus").output
+    assert "Did you mean 'serve'" in invoke("srve").output
     stopped = tmp_path / "kubeconfig"
     stopped.write_text(server.kubeconfig.read_text().replace(f":{server.port}", f":{free_port()}"))
     assert "start `apiplane serve`" in invoke("status", "--kubeconfig", stopped).output
@@ -79,7 +79,7 @@ def test_bash_completes_commands_and_flags(tmp_path):
     script = """
         eval "$(apiplane completion bash)"
         function=$(complete -p apiplane | sed 's/.* -F //; s/ .*//')
-        COMP_WORDS=(apiplane sta) COMP_CWORD=1; $function apiplane
+        COMP_WORDS=(apiplane stat) COMP_CWORD=1; $function apiplane
         COMP_WORDS=(apiplane serve --secure) COMP_CWORD=2; $function apiplane
         echo "${COMPREPLY[@]}"
     """
