@@ -8,30 +8,21 @@ from apiplane.api.replies import Reply
 from apiplane.api.request import Request
 from apiplane.api.tasks import background
 from apiplane.client.session import Connection
+from apiplane.rest.catalog import Catalog
 from apiplane.rest.published import Published
 from apiplane.rest.service import RestService
 from apiplane.rest.writes import Uninitialized
 from apiplane.storage.etcd import EtcdStore
 from apiserver.admission.dynamic.chain import Chain
-from apiserver.admission.dynamic.writes import DynamicAdmission
 from apiserver.admission.initialization import conclude
-from apiserver.admission.initializers import Initializers
-from apiserver.admission.limit_ranges import LimitRanger
-from apiserver.admission.namespace_rules import NamespaceRules, RuleBarrier
-from apiserver.admission.namespaces import NamespaceLifecycle
-from apiserver.admission.pod_security import PodSecurity
-from apiserver.admission.presets import PodPresets
-from apiserver.admission.quota.charges import Quotas
+from apiserver.admission.order import admission_order
 from apiserver.admission.quota.ledger import Ledger
-from apiserver.admission.runtime_classes import RuntimeClasses
 from apiserver.auth.access_reviews import with_access_reviews
 from apiserver.auth.authorization import Authorizer
 from apiserver.auth.gate import Gate
 from apiserver.auth.identity_reviews import with_identity_reviews
-from apiserver.auth.implied_rights import ImpliedRights
 from apiserver.auth.rbac.aggregated import AggregatedRoles
 from apiserver.auth.rbac.bootstrap import restore_defaults
-from apiserver.auth.rbac.escalation import Escalation
 from apiserver.auth.settings import AuthenticationSettings
 from apiserver.auth.token_requests import with_token_requests
 from apiserver.auth.tokens.account_keys import AccountKeys
@@ -44,7 +35,7 @@ from apiserver.extensions.aggregation import Aggregation, with_extension_kinds
 from apiserver.host.credentials import Credentials
 from apiserver.kinds.catalog import builtin_catalog
 from apiserver.kinds.network.allocation import ServiceRanges
-from apiserver.local import DEFINITIONS, NAMESPACES, local_client, storage_of
+from apiserver.local import DEFINITIONS, local_client, storage_of
 from apiserver.migrate.pointers import point_to_migrate
 from apiserver.webhooks.caller import WebhookCaller
 from apiserver.webhooks.services import ServiceResolver
@@ -64,47 +55,21 @@ class Plane:
         keys = AccountKeys(authentication.accounts, credentials.account_key_path)
         accounts = AccountTokens(authentication.accounts, keys, store, self.authorizer)
         self.tokens = TokenVerifier(authentication, accounts)
-        self._namespaces = storage_of(store, NAMESPACES)
-        catalog = builtin_catalog(store.storage, ranges)
-        catalog = with_identity_reviews(catalog, self.tokens, self.authorizer)
-        catalog = with_token_requests(catalog, self.tokens, store.storage)
-        runtimes = RuntimeClasses(store.storage("node.k8s.io", "runtimeclasses"))
-        catalog = with_access_reviews(catalog, self.authorizer)
-        catalog = with_extension_kinds(
-            catalog, store, credentials, lambda: self.aggregation.admission
-        )
-        security = PodSecurity(self._namespaces, store.storage("", "pods"))
-        rights = [ImpliedRights(self.authorizer), Escalation(self.authorizer)]
-        initializers = Initializers(
-            store.storage("admissionregistration.k8s.io", "initializerconfigurations"),
-            self.authorizer,
-        )
         services = ServiceResolver(
             store.storage("", "services"), store.storage("discovery.k8s.io", "endpointslices")
         )
         self.webhooks = WebhookCaller(services)
         self.chain = Chain(store, lambda: self.rest.catalog, self.webhooks, self.authorizer)
-        limit_ranges = NamespaceRules(store.storage("", "limitranges"))
-        presets = NamespaceRules(store.storage("settings.k8s.io", "podpresets"))
-        # Those that mutate a second time, after a webhook has changed the object.
-        replayed = [LimitRanger(limit_ranges), runtimes]
-        dynamic = DynamicAdmission(self.chain, lambda r: self.registry.versions_of(r), replayed)
         self.ledger = Ledger(store, lambda: self.rest.catalog)
-        rules = (limit_ranges.storage, presets.storage, self.ledger.quotas)
-        self.rest: RestService = RestService(
-            catalog,
-            [
-                RuleBarrier(self._namespaces, rules),
-                NamespaceLifecycle(self._namespaces),
-                *rights,
-                security,
-                PodPresets(presets, lambda: self.client),
-                *replayed,
-                initializers,
-                dynamic,
-                Quotas(self.ledger, self._namespaces),
-            ],
+        admissions = admission_order(
+            store,
+            self.authorizer,
+            self.chain,
+            self.ledger,
+            client=lambda: self.client,
+            versions_of=lambda resource: self.registry.versions_of(resource),
         )
+        self.rest: RestService = RestService(self._first_catalog(credentials), admissions)
         self.client: Connection = local_client(self.rest)
         self.registry: Registry = Registry(store, self.rest, self.webhooks)
         self._naming = Naming(storage_of(store, DEFINITIONS), self.client)
@@ -113,6 +78,14 @@ class Plane:
         )
         self.gate = Gate(self.authorizer, self.aggregation)
         self.aggregated_roles = AggregatedRoles(store, self.rest, self.authorizer.grants.roles)
+
+    def _first_catalog(self, credentials: Credentials) -> Catalog:
+        store = self.store
+        catalog = builtin_catalog(store.storage, self._ranges)
+        catalog = with_identity_reviews(catalog, self.tokens, self.authorizer)
+        catalog = with_token_requests(catalog, self.tokens, store.storage)
+        catalog = with_access_reviews(catalog, self.authorizer)
+        return with_extension_kinds(catalog, store, credentials, lambda: self.aggregation.admission)
 
     def published(self) -> Sequence[Published]:
         """Every group version, those of extensions included."""
