@@ -19,6 +19,7 @@ from apiplane.client.wellknown import APISERVICES, SUBRESOURCE_ROUTES
 from apiplane.files import locked, private_folder, write_private
 from apiplane.tether import Tethered, python_path
 from apiserver.extensions.bundled import BUNDLED, Chosen
+from apiserver.host.programs import KUBE_CONTROLLER_MANAGER, install
 
 log = logging.getLogger(__name__)
 
@@ -109,6 +110,9 @@ async def supervising(
         if (id_file := root / f"{name}.id").exists():
             with suppress(BlockingIOError), locked(id_file.with_suffix(".lock"), wait=False):
                 await _unregister(client, id_file)
+    if "workloads" in chosen:
+        # Here its progress is seen, and a slow download does not count as a failure to start.
+        await install(KUBE_CONTROLLER_MANAGER)
     children = [
         _Child(private_folder(root), name, flags, kubeconfig) for name, flags in chosen.items()
     ]

@@ -4,6 +4,7 @@ import pytest
 
 from tests.ecosystem.samples import job, workload
 from tests.support.kubectl import Kubectl
+from tests.support.servers import ROOT
 from tests.support.waiting import eventually
 
 
@@ -11,23 +12,22 @@ def pods(kubectl):
     return [each["metadata"]["name"] for each in kubectl.json("get", "pods")["items"]]
 
 
-def test_a_deployment_scales_rolls_out_and_rolls_back(api, kubectl):
-    def settles_on(*versions):
-        kubectl("rollout", "status", "deployment/web")
-        eventually(lambda: len(pods(kubectl)) == len(versions))
-        expected = [f"started {version}" for version in versions]
-        eventually(lambda: kubectl("logs", "--selector=app=web").splitlines() == expected)
+def test_a_deployment_scales_rolls_out_and_rolls_back(kubectl):
+    def settles_on(*greetings):
+        kubectl("rollout", "status", "deployment/greeter")
+        eventually(lambda: len(pods(kubectl)) == len(greetings))
+        eventually(lambda: kubectl("logs", "--selector=app=greeter").split() == list(greetings))
 
-    api.create(workload("Deployment", "web")).ok()
-    settles_on("one")
-    kubectl("scale", "deployment/web", "--replicas=2")
-    settles_on("one", "one")
-    kubectl("set", "env", "deployment/web", "VERSION=two")
-    settles_on("two", "two")
-    kubectl("rollout", "undo", "deployment/web")
-    settles_on("one", "one")
+    kubectl("apply", "-f", ROOT / "examples/deployment.yaml")
+    settles_on("hello")
+    kubectl("scale", "deployment/greeter", "--replicas=2")
+    settles_on("hello", "hello")
+    kubectl("set", "env", "deployment/greeter", "GREETING=goodbye")
+    settles_on("goodbye", "goodbye")
+    kubectl("rollout", "undo", "deployment/greeter")
+    settles_on("hello", "hello")
 
-    kubectl("delete", "deployment/web", "--cascade=foreground")
+    kubectl("delete", "deployment/greeter", "--cascade=foreground")
     assert kubectl.json("get", "replicasets,pods")["items"] == []
 
 
@@ -50,6 +50,18 @@ def test_a_set_with_revisions_rolls_out(api, kubectl, kind):
     kubectl("set", "env", target, "VERSION=two")
     kubectl("rollout", "status", target)
     eventually(lambda: kubectl("logs", target) == "started two\n")
+
+
+def test_a_cron_job_and_a_replication_controller_make_pods(api):
+    template = {"spec": job("", "true")["spec"]}
+    nightly = {"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "nightly"}}
+    api.create(nightly | {"spec": {"schedule": "@every 1s", "jobTemplate": template}}).ok()
+    eventually(lambda: api.get(nightly).ok()["status"].get("lastSuccessfulTime"))
+    api.delete(nightly).ok()
+
+    old = workload("ReplicationController", "old", selector={"app": "old"}) | {"apiVersion": "v1"}
+    api.create(old).ok()
+    eventually(lambda: api.get(old).ok()["status"].get("readyReplicas") == 1)
 
 
 def test_the_controllers_have_only_their_own_rights(server, tmp_path):
