@@ -30,11 +30,8 @@ def server(tmp_path_factory):
     """Stands in for the session's server, so `api`, `kubectl` and `namespace` use it too."""
     installed(programs.BUBBLEWRAP, programs.find_or_install)
     server = Server(tmp_path_factory.mktemp("ecosystem"), "--with=runner,workloads,timeseries")
-    try:
-        yield server.start()
-        server.stop()
-    finally:
-        server.kill()
+    with server.running():
+        yield server
 
 
 @pytest.fixture

@@ -18,11 +18,8 @@ def runner_server(tmp_path_factory, bubblewrap):
     """`apiplane serve --with runner`, with a variable that no Pod may see."""
     flags = "--with=runner --node-name=main --node-labels=disk=ssd"
     server = Server(tmp_path_factory.mktemp("runner"), flags, env={"SERVER_SECRET": "hunter2"})
-    try:
-        yield server.start()
-        server.stop()
-    finally:
-        server.kill()
+    with server.running():
+        yield server
 
 
 @pytest.fixture

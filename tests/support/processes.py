@@ -1,6 +1,7 @@
 """Server processes on loopback. Each is tethered, so none survives a killed test run."""
 
 import asyncio
+import contextlib
 import random
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -67,6 +68,15 @@ class Service:
 
     def start(self):
         return self.launch().wait_until_ready()
+
+    @contextlib.contextmanager
+    def running(self):
+        """Start it, and afterwards let it stop in good order."""
+        try:
+            yield self.start()
+            self.stop()
+        finally:
+            self.kill()
 
     def stop(self):
         """SIGTERM. Returns the exit status."""
