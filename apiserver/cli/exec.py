@@ -14,7 +14,7 @@ from apiserver.cli.terminal import raw_mode, read_stdin, sink, terminal_sizes
 _INTERRUPTED = 130
 
 
-@click.command("exec")
+@click.command("exec", short_help="Run a command in an object.")
 @addresses_object
 @click.option("-i", "--stdin", is_flag=True, help="Pass this program's input to the command.")
 @click.option("-t", "--tty", is_flag=True, help="Give the command this terminal. Needs -i.")

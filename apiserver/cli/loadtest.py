@@ -23,7 +23,10 @@ class _Finite(click.FloatRange):
 _POSITIVE = _Finite(0, min_open=True)
 
 
-@click.command(context_settings={"show_default": True})
+@click.command(
+    context_settings={"show_default": True},
+    short_help="Load a server, and check that it loses nothing.",
+)
 @connection_flags
 @click.option("-n", "--namespace", help="By default the template's, or else the context's.")
 @click.option("--writers", type=click.IntRange(1), default=16, help="Concurrent writers.")

@@ -24,7 +24,7 @@ def _run(job: Coroutine[Any, Any, Result]) -> Result:
         raise SetupError(str(error)) from error
 
 
-@click.command()
+@click.command(short_help="Copy every object and the keys to a file.")
 @click.argument("file", type=click.Path(dir_okay=False, allow_dash=True))
 @deployment_flags
 def backup(file: str, **flags: Any) -> None:
@@ -49,7 +49,7 @@ def backup(file: str, **flags: Any) -> None:
     click.echo(f"Backed up {_run(write())} objects.", err=True)
 
 
-@click.command()
+@click.command(short_help="Fill an empty deployment from a backup.")
 @click.argument("file", type=click.File("rb"))
 @deployment_flags
 def restore(file: IO[bytes], **flags: Any) -> None:
@@ -68,7 +68,7 @@ def _stored_path(text: str) -> str:
     return text
 
 
-@click.command()
+@click.command(short_help="Free space in a full etcd.")
 @click.option(
     "--delete",
     "doomed",

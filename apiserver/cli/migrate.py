@@ -6,7 +6,7 @@ from typing import BinaryIO
 import click
 
 
-@click.command()
+@click.command(short_help="Convert old definitions and exported objects.")
 @click.argument("files", nargs=-1, required=True, type=click.File("rb", lazy=True))
 @click.option(
     "--only",

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 
-@click.command()
+@click.command(short_help="Write an extension project with tests.")
 @click.argument("folder", metavar="NAME", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--api-group", help="The API group of its kind. By default NAME.example.com.")
 def new(folder: Path, api_group: str | None) -> None:

@@ -22,7 +22,7 @@ _ready_file = click.option(
 )
 
 
-@click.group()
+@click.group(short_help="Keep the credentials of docker-compose.yml.")
 def stack() -> None:
     """The services of docker-compose.yml that make and renew the others' credentials."""
 

@@ -18,7 +18,7 @@ _FINALIZER_ADVICE = (
 )
 
 
-@click.command()
+@click.command(short_help="Show what is running, and what is stuck.")
 @connection_flags
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 def status(kubeconfig: Path | None, context: str | None, as_json: bool) -> None:

@@ -11,7 +11,7 @@ from apiserver.loadtest.report import Report
 _WIDTH, _HEIGHT = 860, 250
 _LEFT, _RIGHT, _TOP, _BOTTOM = 60, 24, 12, 28
 _COLOURS = ("#1f6fd0", "#d97706", "#8b5cf6")
-_CHARTED = ("p50", "p99", "max")
+_CHARTED = ("p50", "p90", "p99")
 _STYLE = """
 :root { color-scheme: light dark; font: 15px/1.5 system-ui, sans-serif }
 body { max-width: 860px; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
@@ -36,7 +36,7 @@ def render(report: Report, server: str, kind: str) -> str:
     rates = [interval.writes_per_second for interval in report.timeline]
     latencies = {name: [each.latency_ms.get(name) for each in report.timeline] for name in _CHARTED}
     settings = (
-        (f"--{name.replace('_', '-')}", f"{value:g}")
+        (f"--{name.replace('_', '-')}", f"{value:.12g}")
         for name, value in asdict(report.settings).items()
         if value is not None
     )

@@ -25,6 +25,7 @@ def test_help_lists_every_command_without_importing_the_server():
     command = [sys.executable, "-X", "importtime", "-m", "apiserver", "--help"]
     done = subprocess.run(command, env=environment(), capture_output=True, text=True, check=True)
     assert all(f"\n  {name} " in done.stdout for name in COMMANDS)
+    assert "...\n  " not in done.stdout.partition("Commands:")[2]
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
     assert not imported & {"apiserver.server", "aiohttp", "grpc", "cryptography", "yaml", "rich"}
