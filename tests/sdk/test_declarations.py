@@ -71,7 +71,16 @@ SCHEMAS = [
         {"default_factory": list},
         {"type": "array", "items": STRING, "maxItems": 3},
     ),
-    (set[str], {}, {"type": "array", "items": STRING, "x-kubernetes-list-type": "set", "x-kubernetes-patch-strategy": "merge"}),
+    (
+        set[str],
+        {},
+        {
+            "type": "array",
+            "items": STRING,
+            "x-kubernetes-list-type": "set",
+            "x-kubernetes-patch-strategy": "merge",
+        },
+    ),
     (dict[str, int], {}, {"type": "object", "additionalProperties": INTEGER}),
     (dict[str, Any], {}, {"type": "object", "x-kubernetes-preserve-unknown-fields": True}),
     (Perch, {"default_factory": Perch}, PERCH | {"default": {"heightCm": 0}}),

@@ -143,11 +143,11 @@ async def _send(
         headers[hdrs.CONTENT_ENCODING] = "gzip"
         headers.add(hdrs.VARY, hdrs.ACCEPT_ENCODING)
     response = await start_stream(http, web.StreamResponse(status=code, headers=headers))
-    for piece in map(memoryview, chain([first], rest)):
+    for piece in chain([first], rest):
         # A connection copies what it is given, and a shared document may be very large.
         for start in range(0, len(piece), _WRITE_BYTES):
             part = piece[start : start + _WRITE_BYTES]
-            await response.write(compressor.compress(bytes(part)) if compressor else part)
+            await response.write(compressor.compress(part) if compressor else part)
             await asyncio.sleep(0)
     await response.write_eof(compressor.flush() if compressor else b"")
     return response
