@@ -30,18 +30,27 @@ class GrpcListener:
     def __init__(self, service: Service, published: Iterable[Published], proxy: Proxy) -> None:
         self._proxy = proxy
         self._servicer = Servicer(service, published, proxy)
+        self._handed_over: grpc.ServerCertificateConfiguration | None = None
 
     def present(self, pair: KeyPair) -> None:
         self._configuration = grpc.ssl_server_certificate_configuration(
             [(pair.key_pem, pair.cert_pem)], self._proxy.ca_pem
         )
 
+    def _renewed(self) -> grpc.ServerCertificateConfiguration | None:
+        """gRPC asks for each connection. Given anything but None, it frees its TLS context, which
+        crashes a thread that is just starting a handshake. So that is kept to real renewals.
+        """
+        before, self._handed_over = self._handed_over, self._configuration
+        return None if self._handed_over is before else self._handed_over
+
     @asynccontextmanager
     async def serving(self, reserved: socket.socket) -> AsyncIterator[None]:
         server = grpc.aio.server(options=_OPTIONS)
         add_ExtensionServicer_to_server(self._servicer, server)  # type: ignore[arg-type]
+        initial = self._handed_over = self._configuration
         credentials = grpc.dynamic_ssl_server_credentials(
-            self._configuration, lambda: self._configuration, require_client_authentication=True
+            initial, self._renewed, require_client_authentication=True
         )
         address = Address(self.scheme, *reserved.getsockname()[:2])
         # gRPC cannot take over a socket, only its port.
