@@ -61,7 +61,8 @@ x-etcd: &etcd
   depends_on: {etcd-certificates: *healthy}
   healthcheck:
     <<: *check
-    test: [CMD, /usr/local/bin/etcdctl, endpoint, health]
+    # A quorum read. `endpoint health` fails on a full etcd, which the API servers can mend.
+    test: [CMD, /usr/local/bin/etcdctl, get, health]
 
 x-apiserver: &apiserver
   <<: *apiplane
