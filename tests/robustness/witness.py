@@ -6,7 +6,7 @@ import sqlite3
 
 from aetcd import rpc
 
-from tests.robustness.history import PARROTS, Change, State
+from tests.robustness.history import KINDS, PARROTS, Change, State
 
 _DELETE = 1
 _TIMEOUT = 60
@@ -67,7 +67,7 @@ class EtcdWitness:
 
     def _change(self, kv, slot):
         *_, kind, namespace, name = kv.key.decode().split("/")
-        if namespace != self._namespace:
+        if namespace != self._namespace or kind not in KINDS:
             return None
         value = value_in(json.loads(kv.value[6:])) if kv.value else None
         return Change(kind, name, State(kv.mod_revision * 1000 + slot, value))
