@@ -12,7 +12,7 @@ def test_a_run_that_does_not_use_it_imports_nothing_more(tmp_path):
     (tmp_path / "test_it.py").write_text(
         "import sys\n"
         "def test():\n"
-        "    roots = ('apiplane', 'apiserver', 'aiohttp', 'msgspec', 'asyncio')\n"
+        "    roots = ('apiplane', 'apiserver', 'aiohttp', 'msgspec', 'yaml')\n"
         "    loaded = sorted(name for name in sys.modules if name.startswith(roots))\n"
         "    assert loaded == ['apiplane', 'apiplane.testing', 'apiplane.testing.plugin']\n"
     )
