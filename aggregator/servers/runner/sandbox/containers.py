@@ -22,6 +22,7 @@ from io import FileIO
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from aggregator.servers.runner.sandbox import syscalls
 from aggregator.servers.runner.sandbox.descriptors import chunks, read_all
 from aggregator.servers.runner.sandbox.steps import NOWHERE, SandboxError, Step, Streams, step
 from aggregator.servers.runner.sandbox.view import View
@@ -169,7 +170,7 @@ class Sandbox:
         if (first := await anext(chunks(said.fileno()), b"")) != b"\n":
             complaint = (first + await read_all(said.fileno())).decode(errors="replace").strip()
             raise SandboxError(complaint or f"bubblewrap exited with {await bubblewrap.wait()}")
-        init = os.pidfd_open(json.loads(await read_all(told.fileno()))["child-pid"])
+        init = syscalls.pidfd_open(json.loads(await read_all(told.fileno()))["child-pid"])
         stack.callback(os.close, init)
         stack.push_async_callback(_end, init, bubblewrap)
         return init
@@ -195,7 +196,7 @@ class Sandbox:
 async def _end(init: int, bubblewrap: Step) -> None:
     """The kernel lets a namespace's first process end only after all the others."""
     with suppress(ProcessLookupError):
-        signal.pidfd_send_signal(init, signal.SIGKILL)
+        syscalls.pidfd_send_signal(init, signal.SIGKILL)
     await bubblewrap.wait()
 
 

@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
+from aggregator.servers.runner.sandbox import syscalls
 from aggregator.servers.runner.sandbox.descriptors import ready
 
 _PROGRAM = (sys.executable, "-I", "-S", str(Path(__file__).with_name("inside.py")))
@@ -47,7 +48,7 @@ async def step(
     with ExitStack() as stack:
         ours, theirs = socket.socketpair()
         stack.enter_context(ours)
-        with theirs, os.fdopen(os.memfd_create("order"), "w+b") as order:
+        with theirs, os.fdopen(syscalls.memfd_create("order"), "w+b") as order:
             marshal.dump((name, arguments), order)
             order.seek(0)
             extra = (order.fileno(), theirs.fileno())
@@ -88,7 +89,7 @@ async def step(
 
 async def _exit_code(process: subprocess.Popen[bytes]) -> int:
     if process.returncode is None:
-        handle = os.pidfd_open(process.pid)
+        handle = syscalls.pidfd_open(process.pid)
         try:
             await ready(handle)
         finally:
