@@ -50,6 +50,7 @@ TOOLS = {
     "python": f'exec {shlex.quote(sys.executable)} "$@"',
     "pytest": 'exec python -m pytest -p apiplane.testing.plugin "$@"',
     "pip": "exit 1",
+    "docker": "echo 'open this block with: sh not run: needs Docker' >&2; exit 1",
     "make": f'[ "$1" = run ] || set -- --dry-run "$@"; exec {shutil.which("make")} "$@"',
 }
 
