@@ -15,7 +15,7 @@ from tests.support.etcd import Etcd
 from tests.support.manifests import fresh_name
 from tests.support.servers import Reference, Server, skip_settling
 
-SERVERS = {"kube-apiserver": Reference, "apiplane": Server}
+SERVERS = {"kube-apiserver": partial(Reference, as_proxy=True), "apiplane": Server}
 _WARM_UP_SHARE = 10
 _SEEDING_CONNECTIONS = 64
 

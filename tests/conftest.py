@@ -6,6 +6,7 @@ stops or misconfigures a server makes its own with `start_server`.
 
 import contextlib
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,9 @@ from tests.support.extensions import TRANSPORTS, extension_starter
 from tests.support.kubectl import Kubectl
 from tests.support.manifests import fresh_name
 from tests.support.servers import Reference, Server
+
+# A shell starts background jobs with SIGINT ignored, and programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @contextlib.contextmanager

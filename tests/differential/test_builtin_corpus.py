@@ -35,9 +35,12 @@ def send(both, manifest):
         if both.create(manifest).status != 201:
             return False
         share_policy_status(both, manifest)
-        both.update(manifest)
-        both.apply(manifest, force=True)
-        both.get(manifest, headers=TABLE, includeObject="None").ok()
+        # Only apiplane fills in a quota's status.
+        filled = ["status", "metadata.managedFields", "rows.*.cells"]
+        ignore = filled if manifest["kind"] == "ResourceQuota" else []
+        both.update(manifest, ignore=ignore)
+        both.apply(manifest, force=True, ignore=ignore)
+        both.get(manifest, headers=TABLE, includeObject="None", ignore=ignore).ok()
         return True
     finally:
         for client in (both.ours, both.theirs):

@@ -100,6 +100,9 @@ def checkout(tmp_path):
 def test_the_commands_work_as_written(page, checkout, tmp_path):
     script, log = read_script(page), tmp_path / "output"
     env = pytest_environment(
+        # Otherwise `make test ARGS=...` would pass those on to `make run`.
+        MAKEFLAGS="",
+        ARGS="",
         PATH=f"{checkout / '.venv' / 'bin'}{os.pathsep}{os.environ['PATH']}",
         KUBECONFIG=str(checkout / ".data" / "admin.kubeconfig"),
         APIPLANE_SECURE_PORT=str(free_port()),

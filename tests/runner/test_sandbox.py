@@ -43,7 +43,9 @@ def shell(bubblewrap):
 async def test_a_process_has_no_privileges_network_or_view_of_the_host(shell, tmp_path):
     async with shell(environment={"GIVEN": "yes"}) as sh:
         status = dict(line.split(":\t") for line in (await sh("cat /proc/$$/status")).splitlines())
-        assert {int(status[name], 16) for name in ("CapEff", "CapPrm", "CapBnd", "SigIgn")} == {0}
+        assert {int(status[name], 16) for name in ("CapEff", "CapPrm", "CapBnd")} == {0}
+        # Signals from 32 on are the C library's own, which make leaves ignored.
+        assert int(status["SigIgn"], 16) % 2**31 == 0
         assert status["NoNewPrivs"] == "1"
         names = {line.partition("=")[0] for line in (await sh("env")).splitlines()}
         assert names - {"PWD", "SHLVL", "_"} == {"GIVEN", "HOME", "HOSTNAME", "PATH"}

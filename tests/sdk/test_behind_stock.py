@@ -16,7 +16,7 @@ from tests.support.waiting import eventually
 @pytest.fixture(scope="module")
 def stock(tmp_path_factory, etcd):
     folder = tmp_path_factory.mktemp("stock")
-    reference = Reference(folder, *etcd.flags("/stock"), "--watch-cache=false")
+    reference = Reference(folder, *etcd.flags("/stock"), "--watch-cache=false", as_proxy=True)
     try:
         yield reference.start()
     finally:

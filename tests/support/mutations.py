@@ -37,7 +37,8 @@ def _changes(value, node, path):
             yield from _changes(item, node.items, (*path, index))
     elif isinstance(value, dict):
         for name, child in node.properties.items():
-            yield from _changes(value.get(name, REMOVED), child, (*path, name))
+            if name != "initializers":  # Only apiplane has this field.
+                yield from _changes(value.get(name, REMOVED), child, (*path, name))
         for name in value if node.additional else ():
             yield from _changes(value[name], node.additional, (*path, name))
 

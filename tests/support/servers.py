@@ -93,8 +93,16 @@ class Server(_ApiServer):
 class Reference(_ApiServer):
     """kube-apiserver 1.34, without the admission plugins that serve a cluster of machines."""
 
-    def __init__(self, folder, *flags):
+    def __init__(self, folder, *flags, as_proxy=False):
         credentials = Credentials.load(folder, [])
+        if as_proxy:
+            flags += (
+                f"--requestheader-client-ca-file={credentials.proxy_ca.cert_path}",
+                f"--requestheader-allowed-names={PROXY_NAME}",
+                "--requestheader-username-headers=X-Remote-User",
+                f"--proxy-client-cert-file={credentials.proxy_client.cert_path}",
+                f"--proxy-client-key-file={credentials.proxy_client.key_path}",
+            )
         command = [
             installed(programs.KUBE_APISERVER),
             "--bind-address=127.0.0.1",
@@ -103,11 +111,6 @@ class Reference(_ApiServer):
             f"--tls-cert-file={credentials.serving.cert_path}",
             f"--tls-private-key-file={credentials.serving.key_path}",
             f"--client-ca-file={credentials.cluster_ca.cert_path}",
-            f"--requestheader-client-ca-file={credentials.proxy_ca.cert_path}",
-            f"--requestheader-allowed-names={PROXY_NAME}",
-            "--requestheader-username-headers=X-Remote-User",
-            f"--proxy-client-cert-file={credentials.proxy_client.cert_path}",
-            f"--proxy-client-key-file={credentials.proxy_client.key_path}",
             f"--service-account-key-file={credentials.serving.cert_path}",
             f"--service-account-signing-key-file={credentials.serving.key_path}",
             "--service-account-issuer=https://kubernetes.default.svc",

@@ -50,7 +50,9 @@ class GrpcListener:
         add_ExtensionServicer_to_server(self._servicer, server)  # type: ignore[arg-type]
         initial = self._handed_over = self._configuration
         credentials = grpc.dynamic_ssl_server_credentials(
-            initial, self._renewed, require_client_authentication=True
+            initial,
+            self._renewed,  # type: ignore[arg-type]  # The stubs forget that None keeps the last.
+            require_client_authentication=True,
         )
         address = Address(self.scheme, *reserved.getsockname()[:2])
         # gRPC cannot take over a socket, only its port.

@@ -8,7 +8,6 @@ rules: [{apiGroups: [""], resources: [pods], resourceNames: [parrot], verbs: [ge
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: "keeper:everything"}
-aggregationRule: {clusterRoleSelectors: [{matchLabels: {keeper: "true"}}]}
 rules:
   - {nonResourceURLs: [/healthz], verbs: [get]}
   - {apiGroups: [apps], resources: ["*"], verbs: ["*"]}
