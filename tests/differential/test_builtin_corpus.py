@@ -36,7 +36,7 @@ def send(both, manifest):
             return False
         share_policy_status(both, manifest)
         # Only apiplane fills in a quota's status.
-        filled = ["status", "metadata.managedFields", "rows.*.cells"]
+        filled = ["status", "metadata.managedFields", "rows.*.cells.2", "rows.*.cells.1"]
         ignore = filled if manifest["kind"] == "ResourceQuota" else []
         both.update(manifest, ignore=ignore)
         both.apply(manifest, force=True, ignore=ignore)

@@ -17,6 +17,11 @@ def mutations(manifest, *tops):
         yield from _changes(manifest.get(name, REMOVED), root.properties[name], (name,))
 
 
+def shared_fields(node):
+    """Its properties, less the one that kube-apiserver lacks."""
+    return {name: child for name, child in node.properties.items() if name != "initializers"}
+
+
 def mutated(manifest, path, value):
     holder = copy = clone(manifest)
     for step in path[:-1]:
@@ -36,9 +41,8 @@ def _changes(value, node, path):
         for index, item in enumerate(value):
             yield from _changes(item, node.items, (*path, index))
     elif isinstance(value, dict):
-        for name, child in node.properties.items():
-            if name != "initializers":  # Only apiplane has this field.
-                yield from _changes(value.get(name, REMOVED), child, (*path, name))
+        for name, child in shared_fields(node).items():
+            yield from _changes(value.get(name, REMOVED), child, (*path, name))
         for name in value if node.additional else ():
             yield from _changes(value[name], node.additional, (*path, name))
 

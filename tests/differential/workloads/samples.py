@@ -6,6 +6,7 @@ import yaml
 
 from apiplane.api.objects import clone
 from apiplane.schema.builtin import schema_of
+from tests.support.mutations import shared_fields
 
 
 def _load(name):
@@ -34,7 +35,7 @@ def _places(holder, node):
     if isinstance(holder, list):
         children = dict.fromkeys(range(len(holder)), node.items)
     else:
-        children = node.properties or dict.fromkeys(holder, node.additional)
+        children = shared_fields(node) or dict.fromkeys(holder, node.additional)
     for key, child in children.items():
         if child is not None:
             yield holder, key, child
@@ -51,7 +52,8 @@ def _value(node, texts, random):
     if node.additional:
         return {random.choice(("cpu", "memory", "x")): _value(node.additional, texts, random)}
     if node.type == "object":
-        names = random.sample(sorted(node.properties), min(len(node.properties), 2))
+        fields = sorted(shared_fields(node))
+        names = random.sample(fields, min(len(fields), 2))
         return {name: _value(node.properties[name], texts, random) for name in names}
     if node.type == "array":
         return [_value(node.items, texts, random)]
