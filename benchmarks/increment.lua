@@ -11,6 +11,12 @@ local function now()
   return tonumber(instant.s) + tonumber(instant.ns) / 1e9
 end
 
+-- print() writes the newline apart, and another thread's line could come between.
+local function report(line)
+  io.stdout:write(line .. "\n")
+  io.stdout:flush()
+end
+
 local threads = 0
 function setup(thread)
   thread:set("index", threads)
@@ -39,15 +45,13 @@ end
 function response(status, headers, body)
   local was_put = current ~= nil
   if status ~= 200 and not (status == 409 and is_shared) then
-    print("failed " .. status)
-    io.stdout:flush()
+    report("failed " .. status)
   end
   current = status == 200 and not (was_put and is_shared) and body or nil
   if was_put and status == 200 then
     left = left - 1
     if left == 0 then
-      print(string.format("finished %f", now() - start))
-      io.stdout:flush()
+      report("finished " .. now() - start)
     end
   end
 end
