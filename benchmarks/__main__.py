@@ -46,8 +46,9 @@ def main(etcd, runs, scale, workers, chart, names):
     click.echo(heading, err=True)
     rows = [row.scaled(scale) for row in ROWS if not names or row.name in names]
     results = {row: {server: [] for server in SERVERS} for row in rows}
+    failures = []
     for run in range(1, runs + 1):
-        for row in rows:
+        for row in list(results):
             for server in SERVERS:
                 try:
                     figures = measure_fresh(server, row, etcd, workers)
@@ -56,14 +57,19 @@ def main(etcd, runs, scale, workers, chart, names):
                     results.pop(row, None)
                     break
                 except WrongResult as error:
-                    raise click.ClickException(f"{server}, {row.name}: {error}") from error
+                    failures.append(f"{server}, {row.name}: {error}")
+                    results.pop(row, None)
+                    break
                 results[row][server].append(figures)
                 click.echo(
                     f"run {run}: {row.name}, {server}: {figures.per_second:,.1f}/s", err=True
                 )
-    click.echo(f"{heading}\n{markdown(results)}")
+    if results:
+        click.echo(f"{heading}\n{markdown(results)}")
     if chart:
         chart.write(svg({row: ratio_of(by_server) for row, by_server in results.items()}))
+    if failures:
+        raise click.ClickException("\n".join(failures))
 
 
 def _heading(etcd, runs, scale):

@@ -1,6 +1,7 @@
 """Rows with watchers. The time runs until every watcher has had every event."""
 
 import asyncio
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -40,8 +41,22 @@ async def _read_events(response, count):
         seen, tail = seen + chunk.count(b"\n"), chunk if len(chunk) > 8192 else tail[-8192:] + chunk
         if seen >= count:
             break
-    expect("the events that a watcher got", seen, count)
     expect("its last event was an error", b'{"type":"ERROR"' in tail, False)
+    return seen, tail
+
+
+async def _follow(session, response, count):
+    """A server may end a watch whose reader is behind. Clients then go on from the last event."""
+    while True:
+        async with response:
+            seen, tail = await _read_events(response, count)
+        if (count := count - seen) <= 0:
+            return expect("the events that a watcher got too many", count, 0)
+        url = response.url.relative()
+        if seen:
+            last = json.loads(tail.splitlines()[-1])["object"]["metadata"]
+            url = url.update_query(resourceVersion=last["resourceVersion"])
+        response = await session.get(url)
 
 
 def watched_create(target):
@@ -62,7 +77,7 @@ def watched_create(target):
 
             with ThreadPoolExecutor(1) as thread:
                 writing = thread.submit(write)
-                await asyncio.gather(*(_read_events(watch, len(numbers)) for watch in watches))
+                await asyncio.gather(*(_follow(session, watch, len(numbers)) for watch in watches))
                 delivered = time.monotonic()
             outcome, written = writing.result()
         return outcome._replace(seconds=outcome.seconds + max(0, delivered - written))
@@ -81,7 +96,8 @@ def watch_list(target):
                 began = time.monotonic()
                 query = {"watch": "true", **_WATCH_LIST}
                 async with session.get(target.collection, params=query) as response:
-                    await _read_events(response, target.stored + 1)
+                    seen, _ = await _read_events(response, target.stored + 1)
+                expect("the initial events", seen, target.stored + 1)
                 times.append(time.monotonic() - began)
 
         async with session_of(target.api) as session:
