@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from google.protobuf.message import Message
 
-from apiplane.api.encoding import load_yaml
+from apiplane.api.encoding import load_json, load_yaml
 from apiplane.api.errors import BadRequest, UnsupportedMediaType
 from apiplane.api.objects import encode
 from apiplane.api.request import (
@@ -108,8 +108,8 @@ def delete_message(request: Request) -> pb.DeleteRequest:
     options: dict[str, Any]
     if request.body:
         try:
-            deletion = msgspec.json.decode(_json_body(request), type=_Deletion)
-        except (msgspec.DecodeError, RecursionError) as error:
+            deletion = msgspec.convert(load_json(_json_body(request)), _Deletion)
+        except msgspec.ValidationError as error:
             raise BadRequest(f"the delete options cannot be read: {error}") from None
         preconditions = deletion.preconditions or _Preconditions()
         options = _chosen(pb.DeleteOptions, deletion) | {
